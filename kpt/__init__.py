@@ -1,0 +1,31 @@
+"""Prompt-based learning with few or no labels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kpt.classify.estimator import PromptClassifier
+    from kpt.errors import InputError
+    from kpt.template import Template
+    from kpt.verbalizer import KnowledgeableVerbalizer
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "KnowledgeableVerbalizer", "PromptClassifier", "Template"]
+
+# Imported on first use: torch and transformers take seconds to load.
+_HOMES = {
+    "InputError": "kpt.errors",
+    "KnowledgeableVerbalizer": "kpt.verbalizer",
+    "PromptClassifier": "kpt.classify.estimator",
+    "Template": "kpt.template",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kpt' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
