@@ -1,0 +1,112 @@
+"""What all encoders share: batches by token budget, and the choice of the packed or plain path."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from kpt.models.cache import through_cache
+from kpt.models.hardware import DTYPES
+from kpt.models.packed import PackedEncoder, can_pack, first_position
+from kpt.template import Prompt, Windows
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase as Tokenizer
+
+    from kpt.models.loading import Checkpoint
+
+# On a processor, activations should stay in its cache; an accelerator wants to be filled.
+_TOKENS_A_BATCH = {"cpu": 1536, "cuda": 16384, "mps": 4096}
+
+Progress = Callable[[float], object]
+
+
+class Encoder(ABC):
+    """A frozen model that gives one vector a prompt. Get one from `kpt.models.load`."""
+
+    auto_class: ClassVar[str]
+    width: int
+
+    def __init__(
+        self, module: Any, tokenizer: Tokenizer, precision: str, checkpoint: Checkpoint | None
+    ) -> None:
+        self.module = module.eval().requires_grad_(False)
+        self.tokenizer = tokenizer
+        self.precision = precision
+        self.checkpoint = checkpoint
+        self.device: torch.device = module.device
+        positions = getattr(module.config, "max_position_embeddings", None) or 512
+        self.max_length: int = positions - first_position(module.base_model)
+        packable = can_pack(module.config)
+        self._packed = PackedEncoder(module.base_model, DTYPES[precision]) if packable else None
+
+    def __deepcopy__(self, memo: object) -> Encoder:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Packed weights cannot be pickled, and the other process may hold this model already.
+        from kpt.models.loading import load
+
+        return load, (type(self), self.checkpoint or (self.module, self.tokenizer), self.precision)
+
+    def pooled(self, rows: Sequence[Windows], progress: Progress | None = None) -> Tensor:
+        """(rows, width): the mean vector of each row's windows. `progress` gets shares of 1."""
+        if not rows:
+            return torch.empty(0, self.width)
+        prompts = [prompt for row in rows for prompt in row.prompts]
+        # Sorted prompts share attention calls, and equal prompts are computed once.
+        distinct = sorted(dict.fromkeys(prompts), key=lambda prompt: -len(prompt.ids))
+        revision = self.checkpoint and self.checkpoint.revision
+        identity = f"{self.auto_class} {self.checkpoint} {self.precision}" if revision else None
+        vectors = through_cache(identity, distinct, lambda todo: self._compute(todo, progress))
+        place = {prompt: index for index, prompt in enumerate(distinct)}
+        windows = vectors[[place[prompt] for prompt in prompts]]
+        return mean_of_runs(windows, [len(row.prompts) for row in rows])
+
+    def _compute(self, prompts: Sequence[Prompt], progress: Progress | None) -> Tensor:
+        run = self._run_packed if self._packed else self._run_plain
+        total = sum(len(prompt.ids) for prompt in prompts)
+        vectors = torch.empty(len(prompts), self.width)
+        with torch.inference_mode():
+            for batch in _batches(prompts, _TOKENS_A_BATCH[self.device.type]):
+                vectors[batch] = run(prompts[batch]).float().cpu()
+                if progress:
+                    progress(sum(len(prompt.ids) for prompt in prompts[batch]) / total)
+        return vectors
+
+    def _forward(self, prompts: Sequence[Prompt]) -> Any:
+        """transformers' own forward pass, on a padded batch."""
+        longest = max(len(prompt.ids) for prompt in prompts)
+        padding = (self.tokenizer.pad_token_id or 0,) * longest
+        ids = torch.tensor([(prompt.ids + padding)[:longest] for prompt in prompts])
+        real = torch.arange(longest) < torch.tensor([[len(prompt.ids)] for prompt in prompts])
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
+            return self.module(
+                input_ids=ids.to(self.device), attention_mask=real.long().to(self.device)
+            )
+
+    @abstractmethod
+    def _run_packed(self, prompts: Sequence[Prompt]) -> Tensor: ...
+
+    @abstractmethod
+    def _run_plain(self, prompts: Sequence[Prompt]) -> Tensor: ...
+
+
+def mean_of_runs(vectors: Tensor, lengths: Sequence[int]) -> Tensor:
+    """(len(lengths), width): the mean of each run of adjacent rows."""
+    bounds = pairwise(accumulate(lengths, initial=0))
+    return torch.stack([vectors[start:stop].mean(dim=0) for start, stop in bounds])
+
+
+def _batches(prompts: Sequence[Prompt], budget: int) -> Iterator[slice]:
+    """Cut prompts, longest first, into batches that fit the budget even if padded."""
+    start = 0
+    while start < len(prompts):
+        stop = start + max(1, budget // len(prompts[start].ids))
+        yield slice(start, stop)
+        start = stop
