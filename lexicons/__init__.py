@@ -1,0 +1,1 @@
+"""Data files. This folder installs as `kpt.lexicons`."""
