@@ -1,0 +1,103 @@
+"""Build the table of label words, from class definitions or from the user's own lists."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from kpt.errors import InputError
+from kpt.knowledge import Source, Word, expand
+from kpt.knowledge.names import base_forms, content_words
+from kpt.knowledge.sentiment import polarity, task_of
+from kpt.knowledge.words import interleave
+from kpt.tokens import tokenize_words
+from kpt.verbalizer.classes import ClassDefinition
+from kpt.verbalizer.label_words import LabelWords
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase as Tokenizer
+
+# Models fill a mask with an everyday verdict, hardly ever with "positive" or "negative".
+_VERDICTS = {1: "good", -1: "bad", 0: "okay"}
+_MOST_WORDS_A_CLASS = 300
+
+
+class Candidates(NamedTuple):
+    """One class's words. The anchors stand for its name."""
+
+    anchors: list[Word]
+    others: list[Word]
+
+
+def as_given(definition: ClassDefinition) -> Candidates:
+    if not definition.words:
+        raise InputError(f"label_words needs a list of one or more words for {definition.label!r}.")
+    first, *rest = (Word(word, "user", "given") for word in definition.words)
+    return Candidates([first], rest)
+
+
+def from_sources(
+    tokenizer: Tokenizer, definitions: Sequence[ClassDefinition], sources: Sequence[Source]
+) -> list[Candidates]:
+    signs = [polarity(each.meaning) for each in definitions]
+    is_sentiment = task_of(each.meaning for each in definitions) == "sentiment"
+    found = []
+    for definition, sign in zip(definitions, signs, strict=True):
+        anchors = [Word(word, "user", "seed") for word in definition.words]
+        if is_sentiment and sign is not None and signs.count(sign) == 1 and not anchors:
+            anchors = [Word(_VERDICTS[sign], "built-in", "verdict")]
+        if definition.description or not anchors:
+            anchors += [Word(word, "name", "anchor") for word in content_words(definition.meaning)]
+        names = [*filter(None, [definition.description]), *definition.words]
+        offered = list(interleave(expand(name, sources) for name in names or [str(definition.label)]))
+        # One mask predicts one token, so a word of several pieces is mostly noise.
+        pieces = tokenize_words(tokenizer, [word.text for word in offered])
+        whole = [word for word, ids in zip(offered, pieces, strict=True) if len(ids) == 1]
+        found.append(
+            Candidates(
+                _without(anchors, definition.exclude) or anchors,
+                _without(whole or offered, definition.exclude)[:_MOST_WORDS_A_CLASS],
+            )
+        )
+    return found
+
+
+def tabulate(
+    tokenizer: Tokenizer, classes: Sequence[Candidates], first_piece_only: bool
+) -> LabelWords:
+    """Tokenize the words, dropping those that several classes list, except as anchors."""
+    listed = [_unique([*each.anchors, *each.others]) for each in classes]
+    claims = Counter(word.text for own in listed for word in own)
+    words, owners, pieces, anchors = [], [], [], []
+    for owner, (candidates, own) in enumerate(zip(classes, listed, strict=True)):
+        known = {
+            word: ids
+            for word, ids in zip(own, tokenize_words(tokenizer, [w.text for w in own]), strict=True)
+            if ids and tokenizer.unk_token_id not in ids
+        }
+        anchors.append([known[word] for word in candidates.anchors if word in known])
+        if not anchors[-1]:
+            raise InputError(
+                f"The model's vocabulary cannot spell {candidates.anchors[0].text!r}; describe that "
+                "class in other words, or use a model of its language, such as "
+                "FacebookAI/xlm-roberta-base."
+            )
+        for word, ids in known.items():
+            if claims[word.text] == 1 or word in candidates.anchors:
+                words.append(word)
+                owners.append(owner)
+                pieces.append(ids)
+    return LabelWords(words, owners, pieces, anchors, first_piece_only)
+
+
+def _unique(words: Sequence[Word]) -> list[Word]:
+    first: dict[str, Word] = {}
+    for word in words:
+        first.setdefault(word.text, word)
+    return list(first.values())
+
+
+def _without(words: Sequence[Word], excluded: Sequence[str]) -> list[Word]:
+    unwanted = {word.lower() for word in excluded}
+    return [word for word in words if unwanted.isdisjoint(base_forms(word.text.lower()))]
