@@ -1,0 +1,1 @@
+"""Text classification: the estimator, and the methods behind it."""

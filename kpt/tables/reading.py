@@ -1,0 +1,254 @@
+"""Open a table in any format."""
+
+import csv
+import gzip
+import io
+import json
+import shutil
+import sys
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from zipfile import BadZipFile
+
+from kpt.errors import InputError, listing
+from kpt.tables.columns import TEXT_NAMES, column_key
+from kpt.tables.table import Chunk, Table, cell_text, format_of, in_chunks
+
+MOST_CHARACTERS_A_LINE = 10_000_000
+_SAMPLE_BYTES = 1_000_000
+_SAMPLE_LINES = 60
+
+NumberedRows = Callable[[], Iterator[tuple[int, list[Any]]]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Settings that overrule what is detected, and the columns that the user has named."""
+
+    format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    named_columns: Collection[str] = ()
+
+
+@contextmanager
+def open_table(source: str, **settings: Any) -> Iterator[Table]:
+    """Open a file, or standard input for "-". `settings` are the fields of `Reading`."""
+    path, reading = Path(source), Reading(**settings)
+    name = "standard input" if source == "-" else source
+    if path.is_dir() or not (source == "-" or path.exists()):
+        raise InputError(f"There is no file named {source}; check the path.")
+    kind = reading.format or ("csv" if reading.delimiter else None) or format_of(path) or "csv"
+    with TemporaryDirectory() as scratch:
+        if source == "-" or not path.is_file():
+            # A pipe can be read only once.
+            path = Path(scratch, "input")
+            with path.open("wb") as copy:
+                shutil.copyfileobj(sys.stdin.buffer if source == "-" else io.FileIO(source), copy)
+        table = _READERS[kind](_File(path, name, reading, kind))
+        if not table.columns:
+            raise InputError(f"{name} is empty; give a file that holds some texts.")
+        yield replace(table, name=name)
+
+
+@dataclass
+class _File:
+    path: Path
+    name: str
+    reading: Reading
+    format: str
+
+    @contextmanager
+    def binary(self) -> Iterator[Any]:
+        try:
+            with (gzip.open if self.path.suffix == ".gz" else open)(self.path, "rb") as stream:
+                yield stream
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise self.unreadable(error, "check that it is a whole gzip file") from error
+
+    def encoding(self) -> str:
+        import chardet
+
+        with self.binary() as stream:
+            found = self.reading.encoding or chardet.detect(
+                stream.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, exclude_encodings=["ascii"],
+                encoding_era=chardet.EncodingEra.MODERN_WEB, no_match_encoding="utf-8",
+            )["encoding"]
+        if found is None:
+            raise self.unreadable("it is not text", "name its kind with --format")
+        return found.lower()
+
+    def lines(self, encoding: str) -> Iterator[str]:
+        try:
+            with self.binary() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
+                for line in iter(lambda: text.readline(MOST_CHARACTERS_A_LINE + 1), ""):
+                    if len(line) > MOST_CHARACTERS_A_LINE:
+                        cause = f"a line has over {MOST_CHARACTERS_A_LINE:,} characters"
+                        raise self.unreadable(cause, "split it")
+                    yield line.removeprefix("\ufeff")
+        except (UnicodeError, LookupError) as error:
+            raise self.unreadable(error, "name its encoding with --encoding") from error
+
+    def unreadable(self, cause: object, remedy: str) -> InputError:
+        return InputError(f"Cannot read {self.name} as {self.format} ({cause}); {remedy}.")
+
+
+def _read_lines(file: _File) -> Table:
+    encoding = file.encoding()
+
+    def chunks() -> Iterator[Chunk]:
+        return map(Chunk, in_chunks([line.rstrip("\r\n")] for line in file.lines(encoding)))
+
+    return Table("lines", ["text"], chunks, encoding=encoding)
+
+
+def _read_jsonl(file: _File) -> Table:
+    encoding = file.encoding()
+
+    def records() -> Iterator[tuple[dict[str, Any], str]]:
+        for number, line in enumerate(file.lines(encoding), start=1):
+            if line := line.strip():
+                try:
+                    yield {**json.loads(line)}, line
+                except (ValueError, TypeError, RecursionError) as error:
+                    cause = f"line {number} is not a JSON object"
+                    raise file.unreadable(cause, "put one whole object on each line") from error
+
+    columns = list(dict.fromkeys(key for record, _ in records() for key in record))
+
+    def chunks() -> Iterator[Chunk]:
+        for chunk in in_chunks(records()):
+            rows = [[record.get(column) for column in columns] for record, _ in chunk]
+            yield Chunk(rows, [line for _, line in chunk])
+
+    return Table("jsonl", columns, chunks, encoding=encoding)
+
+
+def _read_delimited(file: _File) -> Table:
+    from clevercsv import Detector
+
+    encoding = file.encoding()
+    sample = "".join(islice(file.lines(encoding), _SAMPLE_LINES))[:30_000]
+    usual = "\t" if file.format == "tsv" else ","
+    found = Detector().detect(sample, delimiters=[file.reading.delimiter or usual, "\t", ";", ",", "|"])
+    dialect: dict[str, Any] = {"delimiter": file.reading.delimiter or (found and found.delimiter) or usual}
+    if found and dialect["delimiter"] == "\t" and '"' in sample and found.quotechar != '"':
+        # Many programs write tab-separated files in which a quote is an ordinary character.
+        dialect |= {"quoting": csv.QUOTE_NONE, "quotechar": None}
+    csv.field_size_limit(MOST_CHARACTERS_A_LINE)
+
+    def numbered() -> Iterator[tuple[int, list[Any]]]:
+        reader, start = csv.reader(file.lines(encoding), strict=True, **dialect), 1
+        try:
+            for row in reader:
+                yield start, row
+                start = reader.line_num + 1
+        except csv.Error as error:
+            remedy = "close or double its quotes, or name the --delimiter"
+            raise file.unreadable(f"line {start}: {error}", remedy) from error
+
+    return replace(_with_header(file, numbered), encoding=encoding, dialect=dialect)
+
+
+def _read_xlsx(file: _File) -> Table:
+    from openpyxl import load_workbook
+
+    def numbered() -> Iterator[tuple[int, list[Any]]]:
+        with file.binary() as stream:
+            try:
+                workbook = load_workbook(stream, read_only=True, data_only=True)
+            except (BadZipFile, KeyError) as error:
+                raise file.unreadable(error, "save it as an Excel workbook") from error
+            with closing(workbook):
+                sheet = _choose_sheet(file, workbook.worksheets)
+                # Some programs record a wrong size for the sheet.
+                sheet.reset_dimensions()
+                yield from enumerate(map(list, sheet.iter_rows(values_only=True)), start=1)
+
+    return _with_header(file, numbered)
+
+
+def _choose_sheet(file: _File, sheets: list[Any]) -> Any:
+    if file.reading.sheet:
+        fitting = [s for s in sheets if column_key(s.title) == column_key(file.reading.sheet)]
+    else:
+        filled = [s for s in sheets if any(map(any, s.iter_rows(values_only=True)))]
+        fitting = filled or sheets[:1]
+    if len(fitting) != 1:
+        titles = listing(sheet.title for sheet in sheets)
+        raise InputError(f"{file.name} has the sheets {titles}; choose one with --sheet.")
+    return fitting[0]
+
+
+def _read_parquet(file: _File) -> Table:
+    import pyarrow
+    from pyarrow.parquet import ParquetFile
+
+    @contextmanager
+    def opened() -> Iterator[Any]:
+        try:
+            with file.binary() as stream:
+                yield ParquetFile(stream)
+        except pyarrow.ArrowException as error:
+            raise file.unreadable(error, "check that the file is whole") from error
+
+    def cells(column: Any) -> list[Any]:
+        # Python's own types cannot hold nanoseconds.
+        exact = column.cast("string") if getattr(column.type, "unit", "") == "ns" else column
+        return list(exact.to_pylist())
+
+    def chunks() -> Iterator[Chunk]:
+        with opened() as parquet:
+            for batch in parquet.iter_batches(batch_size=1024):
+                yield Chunk(list(map(list, zip(*map(cells, batch.columns), strict=True))), batch)
+
+    with opened() as parquet:
+        return Table("parquet", parquet.schema_arrow.names, chunks)
+
+
+def _with_header(file: _File, numbered: NumberedRows) -> Table:
+    """Find the header below any title and empty lines, and give every row its width."""
+    top = list(islice(numbered(), _SAMPLE_LINES))
+    known = {*TEXT_NAMES, *map(column_key, file.reading.named_columns)}
+
+    def is_header(row: list[Any], is_wide: bool) -> bool:
+        cells = [column_key(cell_text(cell)) for cell in row]
+        return any(cells[1:]) or (any(cells) and (not is_wide or cells[0] in known))
+
+    is_wide = 2 * sum(any(map(cell_text, row[1:])) for _, row in top) >= sum(any(row) for _, row in top)
+    place = next((i for i, (_, row) in enumerate(top) if is_header(row, is_wide)), None)
+    if place is None:
+        return Table(file.format, [], lambda: iter([]))
+    columns = [cell_text(cell) for cell in top[place][1]]
+
+    def rows() -> Iterator[list[Any]]:
+        for number, row in islice(numbered(), place + 1, None):
+            if any(map(cell_text, row[len(columns) :])):
+                raise file.unreadable(
+                    f"line {number} has {len(row)} cells but the header has {len(columns)}",
+                    "name every column and quote cells that hold the delimiter, or use "
+                    "--delimiter, or --format lines for one text a line",
+                )
+            # Under a single column, an empty line is an empty text.
+            if row or len(columns) == 1:
+                yield (row + [None] * len(columns))[: len(columns)]
+
+    titles = sum(any(row) for _, row in top[:place])
+    return Table(file.format, columns, lambda: map(Chunk, in_chunks(rows())), title_lines=titles)
+
+
+_READERS = {
+    "csv": _read_delimited,
+    "tsv": _read_delimited,
+    "jsonl": _read_jsonl,
+    "lines": _read_lines,
+    "parquet": _read_parquet,
+    "xlsx": _read_xlsx,
+}
