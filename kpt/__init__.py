@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kpt.classify.estimator import PromptClassifier
+    from kpt.classify.finetune import FineTuning
     from kpt.errors import InputError
     from kpt.template import Template
     from kpt.verbalizer import KnowledgeableVerbalizer
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "KnowledgeableVerbalizer", "PromptClassifier", "Template"]
+__all__ = ["FineTuning", "InputError", "KnowledgeableVerbalizer", "PromptClassifier", "Template"]
 
 # Imported on first use: torch and transformers take seconds to load.
 _HOMES = {
+    "FineTuning": "kpt.classify.finetune",
     "InputError": "kpt.errors",
     "KnowledgeableVerbalizer": "kpt.verbalizer",
     "PromptClassifier": "kpt.classify.estimator",

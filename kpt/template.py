@@ -79,6 +79,12 @@ class Template:
     def __hash__(self) -> int:
         return hash(self.source)
 
+    @property
+    def relates_fields(self) -> bool:
+        """Whether the mask stands between two fields, and so asks how they relate."""
+        names = [part.text for part in self._parts if part.in_braces and part.text != SEPARATOR]
+        return 0 < names.index(MASK) < len(names) - 1
+
     def render(self, row: Row | str, mask: str = "[MASK]", separator: str = "[SEP]") -> str:
         """The prompt as people read it. Models get theirs from `encode`."""
         values = {**self._as_row(row), MASK: mask, SEPARATOR: separator}
@@ -160,7 +166,9 @@ def split_into_windows(
     longest = order[-1]
     spread = kept[longest] = fields[longest][: room * max_windows]
     count = max(1, ceil(len(spread) / room))
-    pieces = [spread[len(spread) * i // count : len(spread) * (i + 1) // count] for i in range(count)]
+    pieces = [
+        spread[len(spread) * i // count : len(spread) * (i + 1) // count] for i in range(count)
+    ]
     windows = [[*kept[:longest], piece, *kept[longest + 1 :]] for piece in pieces]
     return windows, sum(map(len, kept)) < sum(map(len, fields))
 

@@ -58,7 +58,9 @@ def main() -> None:
         [term for term, own in senses.items() if any(map(is_feeling, own[:2]))],
     )
     index = "\n\n".join("\n".join(section) for section in sections)
-    (FOLDER / "wordnet.xz").write_bytes(lzma.compress(index.encode(), preset=9 | lzma.PRESET_EXTREME))
+    (FOLDER / "wordnet.xz").write_bytes(
+        lzma.compress(index.encode(), preset=9 | lzma.PRESET_EXTREME)
+    )
     write_lines(
         "wordnet-offensive.txt",
         "Terms whose commonest sense WordNet marks as a slur or an obscenity.",

@@ -1,6 +1,6 @@
 """Turn the containers that users hold into plain lists of rows and labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
@@ -8,13 +8,13 @@ from kpt.errors import InputError, listing
 from kpt.template import Row
 
 
-def as_rows(texts: Any, fields: Sequence[str]) -> list[Row]:
+def as_rows(texts: Any, fields: Sequence[str]) -> Iterator[Row]:
     """One mapping from each of the template's fields to its text, for each input."""
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
         raise InputError(
             f"Expected several texts, but got one {type(texts).__name__}; write [text] for one."
         )
-    return [_as_row(record, fields) for record in _records(texts)]
+    return (_as_row(record, fields) for record in _records(texts))
 
 
 def joined(row: Row) -> str:

@@ -8,18 +8,31 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from kpt.errors import InputError
 from kpt.tokens import tokenize_words
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase as Tokenizer
 
+    from kpt.verbalizer.classes import ClassDefinition
+
 ENGLISH = "en"
+MULTILINGUAL_MODEL = "FacebookAI/xlm-roberta-base"
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 200, 300
 # Short English texts look foreign now and then, but hardly ever by these odds.
-_ODDS_OF_ENGLISH = 1e-3
+_ODDS_OF_ENGLISH, _FEWEST_CHARACTERS = 1e-3, 20
 _PLAINLY_ENGLISH = re.compile(r"\b(the|and|with|that|this|you|what|how|from|have)\b")
 _WRITTEN_AS = {"wuu": "zh", "yue": "zh"}
 _LAST_LATIN_LETTER = "\u024f"
+
+
+def choose_language(definitions: Sequence[ClassDefinition], texts: Sequence[str]) -> str:
+    """English, unless a good share of the texts or the class names call for more."""
+    language = language_of(texts, least_share=0.2)
+    names = [each.meaning for each in definitions if is_in_another_script(each.meaning)]
+    if language == ENGLISH and 2 * len(names) >= len(definitions):
+        return language_of([" ".join(names)], least_share=1)
+    return language
 
 
 def language_of(texts: Sequence[str], least_share: float) -> str:
@@ -28,7 +41,12 @@ def language_of(texts: Sequence[str], least_share: float) -> str:
     step = 1 + len(filled) // _SAMPLE_TEXTS
     sample = [text[:_SAMPLE_CHARACTERS].lower() for text in filled[::step]]
     needed = max(1, least_share * len(sample))
-    doubtful = [t for t in sample if not _PLAINLY_ENGLISH.search(t) or is_in_another_script(t)]
+    doubtful = [
+        text
+        for text in sample
+        if is_in_another_script(text)
+        or (len(text) >= _FEWEST_CHARACTERS and not _PLAINLY_ENGLISH.search(text))
+    ]
     # The identifier takes half a second to load, and most English files never need it.
     if len(doubtful) < needed:
         return ENGLISH
@@ -39,6 +57,15 @@ def language_of(texts: Sequence[str], least_share: float) -> str:
         if dict(ranking)[ENGLISH] < _ODDS_OF_ENGLISH or is_in_another_script(text)
     )
     return foreign.most_common(1)[0][0] if foreign.total() >= needed else ENGLISH
+
+
+def check_readable(texts: Sequence[str]) -> None:
+    """Refuse texts that an English model would label with confident nonsense."""
+    if (language := language_of(texts, least_share=0.6)) != ENGLISH:
+        raise InputError(
+            f"The texts seem to be in the language {language!r}, but the model reads only English; "
+            f"fit a classifier on them with a model that reads it, such as {MULTILINGUAL_MODEL}."
+        )
 
 
 def is_in_another_script(text: str) -> bool:

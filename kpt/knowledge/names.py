@@ -7,12 +7,10 @@ from itertools import groupby, pairwise
 _CAMEL_HUMP = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _APOSTROPHES = "'’"
 NEGATIONS = frozenset(
-    "no not non never without cannot can't don't doesn't didn't isn't won't".split()
+    ["no", "not", "non", "never", "without", "cannot", "can't", "don't", "doesn't", "didn't", "isn't", "won't"]
 )
 _FUNCTION_WORDS = NEGATIONS | frozenset(
-    """a about after all also an and any are as at be been but by can did do does etc for from had
-    has have how i if in into is it its me my of on or our so some such than that the their them
-    they this to up very vs was we were what when where which who why will with you your""".split()
+    ["a", "about", "after", "all", "also", "an", "and", "any", "are", "as", "at", "be", "been", "but", "by", "can", "did", "do", "does", "etc", "for", "from", "had", "has", "have", "how", "i", "if", "in", "into", "is", "it", "its", "me", "my", "of", "on", "or", "our", "so", "some", "such", "than", "that", "the", "their", "them", "they", "this", "to", "up", "very", "vs", "was", "we", "were", "what", "when", "where", "which", "who", "why", "will", "with", "you", "your"]
 )
 
 
@@ -62,7 +60,15 @@ def base_forms(word: str) -> list[str]:
     >>> base_forms("sports")
     ['sports', 'sport']
     """
-    endings = [("s", ""), ("es", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")]
+    endings = [
+        ("s", ""),
+        ("es", ""),
+        ("ies", "y"),
+        ("ed", ""),
+        ("ed", "e"),
+        ("ing", ""),
+        ("ing", "e"),
+    ]
     stems = (word.removesuffix(old) + new for old, new in endings if word.endswith(old))
     return [word, *(stem for stem in stems if len(stem) > 2 and not word.endswith("ss"))]
 

@@ -24,11 +24,9 @@ _VERDICTS = {
 _POLARITY = {word: sign for sign, words in _VERDICTS.items() for word in words.split()}
 # Words that grade a verdict, or say what it is about, without changing its direction.
 _QUALIFIERS = frozenset(
-    """somewhat slightly mostly strongly extremely highly really rather quite sentiment review
-    reviews feedback opinion tone comment comments experience rating customer movie product""".split()
+    ["somewhat", "slightly", "mostly", "strongly", "extremely", "highly", "really", "rather", "quite", "sentiment", "review", "reviews", "feedback", "opinion", "tone", "comment", "comments", "experience", "rating", "customer", "movie", "product"]
 )
-_NEUTRAL_WORDS = """okay ok fine average normal ordinary neutral mixed typical usual standard
-    moderate similar different expected possible unknown unclear there done over""".split()
+_NEUTRAL_WORDS = ["okay", "ok", "fine", "average", "normal", "ordinary", "neutral", "mixed", "typical", "usual", "standard", "moderate", "similar", "different", "expected", "possible", "unknown", "unclear", "there", "done", "over"]
 _EMOTION_PATHS = (
     ("derived",),
     ("similar",),

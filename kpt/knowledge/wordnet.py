@@ -74,11 +74,15 @@ class NltkGraph:
     def senses(self, term: str) -> list[Any]:
         lemmas = self._reader.lemmas(term.replace(" ", "_"), lang=self._language)
         # Class names are mostly nouns; otherwise the commonest sense comes first.
-        lemmas.sort(key=lambda lemma: -(lemma.count() + 1) * (4 if lemma.synset().pos() == "n" else 1))
+        lemmas.sort(
+            key=lambda lemma: -(lemma.count() + 1) * (4 if lemma.synset().pos() == "n" else 1)
+        )
         return [lemma.synset() for lemma in lemmas[:SENSES]]
 
     def lemmas(self, sense: Any) -> list[str]:
-        return [name.replace("_", " ").replace("+", "") for name in sense.lemma_names(self._language)]
+        return [
+            name.replace("_", " ").replace("+", "") for name in sense.lemma_names(self._language)
+        ]
 
     def related(self, sense: Any, relation: str) -> list[Any]:
         if relation == "derived":

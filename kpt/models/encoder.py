@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -42,8 +44,19 @@ class Encoder(ABC):
         self.device: torch.device = module.device
         positions = getattr(module.config, "max_position_embeddings", None) or 512
         self.max_length: int = positions - first_position(module.base_model)
+        self.cost: int = module.num_parameters(exclude_embeddings=True)
         packable = can_pack(module.config)
         self._packed = PackedEncoder(module.base_model, DTYPES[precision]) if packable else None
+
+    @property
+    def name(self) -> str:
+        return self.checkpoint.name if self.checkpoint else type(self.module).__name__
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the model is retrained, at no cost: a few values of every weight."""
+        sample = torch.cat([each.flatten()[-8:].float().cpu() for each in self.module.parameters()])
+        return hashlib.sha256(sample.numpy().tobytes()).hexdigest()[:16]
 
     def __deepcopy__(self, memo: object) -> Encoder:
         return self
@@ -69,32 +82,37 @@ class Encoder(ABC):
         return mean_of_runs(windows, [len(row.prompts) for row in rows])
 
     def _compute(self, prompts: Sequence[Prompt], progress: Progress | None) -> Tensor:
-        run = self._run_packed if self._packed else self._run_plain
         total = sum(len(prompt.ids) for prompt in prompts)
         vectors = torch.empty(len(prompts), self.width)
         with torch.inference_mode():
             for batch in _batches(prompts, _TOKENS_A_BATCH[self.device.type]):
-                vectors[batch] = run(prompts[batch]).float().cpu()
+                vectors[batch] = self._run(prompts[batch]).float().cpu()
                 if progress:
                     progress(sum(len(prompt.ids) for prompt in prompts[batch]) / total)
         return vectors
 
-    def _forward(self, prompts: Sequence[Prompt]) -> Any:
+    def _forward(self, prompts: Sequence[Prompt], module: Any = None) -> Any:
         """transformers' own forward pass, on a padded batch."""
-        longest = max(len(prompt.ids) for prompt in prompts)
-        padding = (self.tokenizer.pad_token_id or 0,) * longest
-        ids = torch.tensor([(prompt.ids + padding)[:longest] for prompt in prompts])
-        real = torch.arange(longest) < torch.tensor([[len(prompt.ids)] for prompt in prompts])
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
-            return self.module(
-                input_ids=ids.to(self.device), attention_mask=real.long().to(self.device)
-            )
+        with self.autocast():
+            return (module or self.module)(**self._inputs(prompts))
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
+    def _inputs(self, prompts: Sequence[Prompt]) -> dict[str, Tensor]:
+        ids, real = padded([prompt.ids for prompt in prompts], self.tokenizer.pad_token_id or 0)
+        return {"input_ids": ids.to(self.device), "attention_mask": real.to(self.device)}
 
     @abstractmethod
-    def _run_packed(self, prompts: Sequence[Prompt]) -> Tensor: ...
+    def _run(self, prompts: Sequence[Prompt]) -> Tensor:
+        """(prompts, width), by the fastest path."""
 
-    @abstractmethod
-    def _run_plain(self, prompts: Sequence[Prompt]) -> Tensor: ...
+
+def padded(sequences: Sequence[Sequence[int]], padding: int) -> tuple[Tensor, Tensor]:
+    """The ids and which of them are real, both (sequences, longest)."""
+    longest = max(map(len, sequences))
+    ids = torch.tensor([[*each, *[padding] * (longest - len(each))] for each in sequences])
+    return ids, (torch.arange(longest) < torch.tensor([[len(each)] for each in sequences])).long()
 
 
 def mean_of_runs(vectors: Tensor, lengths: Sequence[int]) -> Tensor:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import torch
@@ -18,6 +18,7 @@ from transformers.utils import logging as transformers_logging
 from kpt.errors import InputError
 from kpt.models.encoder import Encoder
 from kpt.models.hardware import choose_device, choose_precision
+from kpt.models.language import LanguageModel
 from kpt.models.masked import MaskedModel
 
 E = TypeVar("E", bound=Encoder)
@@ -42,12 +43,16 @@ def load(
 
     A loaded model is copied, so the caller's is never moved, cast or put in another mode.
     """
+    place = choose_device(device)
+    asked, precision = precision, choose_precision(precision, place)
     if isinstance(source, kind):
-        return source
+        if asked in ("auto", source.precision) and (device is None or place == source.device):
+            return source
+        source = source.checkpoint or (source.module, source.tokenizer)
     if isinstance(source, str | os.PathLike):
         source = Checkpoint(os.fspath(source))
-    place = choose_device(device)
-    precision = choose_precision(precision, place)
+    if kind is LanguageModel:
+        kind = cast(type[E], MaskedModel)
     with _LOCK, _quiet_transformers():
         if isinstance(source, Checkpoint):
             return _from_checkpoint(kind, source, precision, place)
@@ -92,9 +97,8 @@ def _from_module(kind: type[E], source: Any, precision: str, device: torch.devic
         if tokenizer is None:
             with _explained(module.name_or_path, "pass model=(model, tokenizer)"):
                 tokenizer = transformers.AutoTokenizer.from_pretrained(module.name_or_path)
-        heads = transformers.MODEL_FOR_MASKED_LM_MAPPING
-        _check(kind, type(module).__name__, tokenizer, heads.get(type(module.config), None) is not None
-               and isinstance(module, heads[type(module.config)]))
+        with_head = transformers.MODEL_FOR_MASKED_LM_MAPPING.get(type(module.config), ())
+        _check(kind, type(module).__name__, tokenizer, has_head=isinstance(module, with_head))
         own: Any = copy.deepcopy(module)
         _BY_MODULE[module] = stamp, kind(own.to(device, torch.float32), tokenizer, precision, None)
     encoder: E = _BY_MODULE[module][1]

@@ -1,101 +1,24 @@
-"""Masked language models: a prompt in, the vector at its mask out."""
+"""Masked language models."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
-
-import torch
 from torch import Tensor
-from torch.nn import functional
-from torch.overrides import TorchFunctionMode
+from torch.nn.functional import gelu
 
-from kpt.errors import InputError
-from kpt.models.encoder import Encoder
-from kpt.template import Prompt, Row, Template
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase as Tokenizer
-
-    from kpt.models.loading import Checkpoint
+from kpt.models.language import LanguageModel
+from kpt.template import Prompt
 
 
-class MaskedModel(Encoder):
-    """Its vector is the head's last hidden state, so `logits = vectors @ weight.T + bias`."""
-
+class MaskedModel(LanguageModel):
     auto_class = "AutoModelForMaskedLM"
+    fills_gaps = True
 
-    def __init__(
-        self, module: Any, tokenizer: Tokenizer, precision: str, checkpoint: Checkpoint | None
-    ) -> None:
-        super().__init__(module, tokenizer, precision, checkpoint)
-        probe = Template("{text} {mask} .").encode(tokenizer, ["a"])[0].prompts[0]
-        ids = torch.tensor([probe.ids], device=self.device)
-        with torch.no_grad():
-            logits = module(input_ids=ids).logits[0]
-            self._vocabulary_size = logits.shape[-1]
-            vectors, weight = self._before_projection(lambda: module(input_ids=ids))
-            # Architectures keep their bias in many places, but it is always what remains.
-            remainder = logits - vectors[0] @ weight.T
-        if not torch.allclose(remainder[0], remainder[-1], atol=1e-2):
-            raise self._unsupported()
-        self.weight, self.bias = weight.detach().cpu(), remainder.mean(dim=0).cpu()
-        self.width = self.weight.shape[1]
-
-    def mask_logits(
-        self, template: Template | str, rows: Sequence[Row | str], max_length: int = 256
-    ) -> Tensor:
-        """(rows, vocabulary): the model's logits at the mask."""
-        template = Template(template) if isinstance(template, str) else template
-        encoded = template.encode(self.tokenizer, rows, min(max_length, self.max_length))
-        return self.logits(self.pooled(encoded))
-
-    def logits(self, vectors: Tensor) -> Tensor:
-        return functional.linear(vectors, self.weight, self.bias)
-
-    def _run_packed(self, prompts: Sequence[Prompt]) -> Tensor:
-        assert self._packed
+    def _run(self, prompts: Sequence[Prompt]) -> Tensor:
+        if not self._packed:
+            return self._run_plain(prompts)
         hidden, module = self._packed(prompts, masks_only=True), self.module
         if module.config.model_type == "distilbert":
-            vectors: Tensor = module.vocab_layer_norm(functional.gelu(module.vocab_transform(hidden)))
+            vectors: Tensor = module.vocab_layer_norm(gelu(module.vocab_transform(hidden)))
             return vectors
         head = module.cls if module.config.model_type == "bert" else module.lm_head
         return self._before_projection(lambda: head(hidden))[0]
-
-    def _run_plain(self, prompts: Sequence[Prompt]) -> Tensor:
-        vectors, _ = self._before_projection(lambda: self._forward(prompts))
-        return vectors[list(range(len(prompts))), [prompt.mask for prompt in prompts]]
-
-    def _before_projection(self, forward: Callable[[], object]) -> tuple[Tensor, Tensor]:
-        """Run `forward` up to the projection onto the vocabulary; give its input and weight."""
-        try:
-            with _StopAtProjection(self._vocabulary_size):
-                forward()
-        except _ProjectionReached as reached:
-            return reached.args
-        raise self._unsupported()
-
-    def _unsupported(self) -> InputError:
-        return InputError(
-            f"{type(self.module).__name__} does not end in a linear projection onto its "
-            "vocabulary; use a masked model such as FacebookAI/roberta-base."
-        )
-
-
-class _ProjectionReached(Exception):
-    """Carries the projection's input and its (vocabulary, width) weight."""
-
-
-class _StopAtProjection(TorchFunctionMode):
-    """Unlike a hook, this is local to the thread, and finds a projection that is no module."""
-
-    def __init__(self, vocabulary_size: int) -> None:
-        super().__init__()
-        self._size = vocabulary_size
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in (functional.linear, torch.matmul, Tensor.matmul) and args[1].ndim == 2:
-            weight = args[1] if func is functional.linear else args[1].T
-            if len(weight) == self._size:
-                raise _ProjectionReached(args[0], weight)
-        return func(*args, **(kwargs or {}))

@@ -118,4 +118,6 @@ class _Layer:
         split = (self._heads, query.shape[1] // self._heads)
         key, value = key_value.view(count, -1, 2, *split).permute(2, 0, 3, 1, 4)
         query = query.view(count, -1, *split).transpose(1, 2)
-        return scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2).flatten(0, 1)
+        return (
+            scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2).flatten(0, 1)
+        )

@@ -35,11 +35,9 @@ class SentenceEncoder(Encoder):
             rows.append(Windows([Prompt((*head, *piece, *tail)) for (piece,) in windows], cut))
         return normalize(self.pooled(rows, progress))
 
-    def _run_packed(self, prompts: Sequence[Prompt]) -> Tensor:
-        assert self._packed
-        hidden = self._packed(prompts, masks_only=False)
-        return mean_of_runs(hidden, [len(prompt.ids) for prompt in prompts])
-
-    def _run_plain(self, prompts: Sequence[Prompt]) -> Tensor:
+    def _run(self, prompts: Sequence[Prompt]) -> Tensor:
+        if self._packed:
+            hidden = self._packed(prompts, masks_only=False)
+            return mean_of_runs(hidden, [len(prompt.ids) for prompt in prompts])
         states = zip(self._forward(prompts).last_hidden_state, prompts, strict=True)
         return torch.stack([hidden[: len(prompt.ids)].mean(dim=0) for hidden, prompt in states])

@@ -7,7 +7,7 @@ from kpt.errors import InputError, listing
 from kpt.tables.table import Table, cell_text
 
 TEXT_NAMES = frozenset(
-    "text texts body content message review comment sentence tweet utterance question".split()
+    ["text", "texts", "body", "content", "message", "review", "comment", "sentence", "tweet", "utterance", "question"]
 )
 
 
@@ -18,7 +18,9 @@ def column_key(name: str) -> str:
 def find_column(table: Table, name: str, option: str) -> int:
     """The position of the column, whatever its case and outer spaces."""
     exact = [i for i, column in enumerate(table.columns) if column == name]
-    found = exact or [i for i, each in enumerate(table.columns) if column_key(each) == column_key(name)]
+    found = exact or [
+        i for i, each in enumerate(table.columns) if column_key(each) == column_key(name)
+    ]
     if len(found) != 1:
         raise InputError(
             f"{table.name} has {'several columns' if found else 'no column'} named {name!r}; its "

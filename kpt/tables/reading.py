@@ -77,10 +77,16 @@ class _File:
         import chardet
 
         with self.binary() as stream:
-            found = self.reading.encoding or chardet.detect(
-                stream.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, exclude_encodings=["ascii"],
-                encoding_era=chardet.EncodingEra.MODERN_WEB, no_match_encoding="utf-8",
-            )["encoding"]
+            found = (
+                self.reading.encoding
+                or chardet.detect(
+                    stream.read(_SAMPLE_BYTES),
+                    max_bytes=_SAMPLE_BYTES,
+                    exclude_encodings=["ascii"],
+                    encoding_era=chardet.EncodingEra.MODERN_WEB,
+                    no_match_encoding="utf-8",
+                )["encoding"]
+            )
         if found is None:
             raise self.unreadable("it is not text", "name its kind with --format")
         return found.lower()
@@ -137,8 +143,12 @@ def _read_delimited(file: _File) -> Table:
     encoding = file.encoding()
     sample = "".join(islice(file.lines(encoding), _SAMPLE_LINES))[:30_000]
     usual = "\t" if file.format == "tsv" else ","
-    found = Detector().detect(sample, delimiters=[file.reading.delimiter or usual, "\t", ";", ",", "|"])
-    dialect: dict[str, Any] = {"delimiter": file.reading.delimiter or (found and found.delimiter) or usual}
+    found = Detector().detect(
+        sample, delimiters=[file.reading.delimiter or usual, "\t", ";", ",", "|"]
+    )
+    dialect: dict[str, Any] = {
+        "delimiter": file.reading.delimiter or (found and found.delimiter) or usual
+    }
     if found and dialect["delimiter"] == "\t" and '"' in sample and found.quotechar != '"':
         # Many programs write tab-separated files in which a quote is an ordinary character.
         dialect |= {"quoting": csv.QUOTE_NONE, "quotechar": None}
@@ -222,7 +232,9 @@ def _with_header(file: _File, numbered: NumberedRows) -> Table:
         cells = [column_key(cell_text(cell)) for cell in row]
         return any(cells[1:]) or (any(cells) and (not is_wide or cells[0] in known))
 
-    is_wide = 2 * sum(any(map(cell_text, row[1:])) for _, row in top) >= sum(any(row) for _, row in top)
+    is_wide = 2 * sum(any(map(cell_text, row[1:])) for _, row in top) >= sum(
+        any(row) for _, row in top
+    )
     place = next((i for i, (_, row) in enumerate(top) if is_header(row, is_wide)), None)
     if place is None:
         return Table(file.format, [], lambda: iter([]))

@@ -31,7 +31,9 @@ def writing(table: Table, output: Path | None, added: Mapping[str, Any]) -> Iter
     kind = (output and format_of(output)) or table.format
     if kind == "lines" or (output is None and kind in ("parquet", "xlsx")):
         kind = "csv"
-    is_input = output and output.exists() and Path(table.name).exists() and output.samefile(table.name)
+    is_input = (
+        output and output.exists() and Path(table.name).exists() and output.samefile(table.name)
+    )
     if is_input and (table.format == "xlsx" or table.title_lines):
         raise InputError(
             f"Writing over {table.name} would lose its title, formatting or other sheets; "
@@ -91,13 +93,17 @@ def _write_jsonl(
     stream: BinaryIO, table: Table, added: Mapping[str, Any], kind: str
 ) -> Iterator[Write]:
     if table.format != kind and len(set(table.columns)) < len(table.columns):
-        raise InputError(f"{table.name} repeats a column name, which JSON cannot; write a .csv file.")
+        raise InputError(
+            f"{table.name} repeats a column name, which JSON cannot; write a .csv file."
+        )
 
     def dump(names: Any, cells: list[Any]) -> str:
         return json.dumps(dict(zip(names, cells, strict=True)), ensure_ascii=False, default=str)
 
     def write(chunk: Chunk, new: list[list[Any]]) -> None:
-        own = chunk.original if table.format == kind else [dump(table.columns, r) for r in chunk.rows]
+        own = (
+            chunk.original if table.format == kind else [dump(table.columns, r) for r in chunk.rows]
+        )
         for line, cells in zip(own, new, strict=True):
             opening = line[:-1].rstrip()
             joined = opening + ("" if opening == "{" else ", ") + dump(added, cells)[1:]
@@ -128,9 +134,13 @@ def _write_parquet(
         yield write
         # Other formats show a column's type only once all of its cells are read.
         empty = pyarrow.table({name: [] for name in [*table.columns, *added]})
-        parquet.write_table(pyarrow.concat_tables(parts or [empty], promote_options="permissive"), stream)
+        parquet.write_table(
+            pyarrow.concat_tables(parts or [empty], promote_options="permissive"), stream
+        )
     except (pyarrow.ArrowException, OverflowError) as error:
-        raise InputError(f"Parquet cannot hold these cells ({error}); write a .jsonl file.") from error
+        raise InputError(
+            f"Parquet cannot hold these cells ({error}); write a .jsonl file."
+        ) from error
 
 
 @contextmanager
@@ -149,7 +159,11 @@ def _write_xlsx(
         if value is None or is_date or (isinstance(value, int | float) and abs(value) < 1e15):
             return value
         text = cell_text(value)
-        if number > _EXCEL_ROWS or len(text) > _EXCEL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
+        if (
+            number > _EXCEL_ROWS
+            or len(text) > _EXCEL_CHARACTERS
+            or ILLEGAL_CHARACTERS_RE.search(text)
+        ):
             raise InputError(
                 f"Excel cannot hold row {number}: it allows {_EXCEL_ROWS:,} rows, "
                 f"{_EXCEL_CHARACTERS:,} characters a cell and no control characters; write a .csv file."

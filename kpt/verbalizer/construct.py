@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping, Sequence
+from math import inf
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+from torch import Tensor
 
 from kpt.errors import InputError
 from kpt.knowledge import Source, Word, expand
@@ -20,7 +25,7 @@ if TYPE_CHECKING:
 
 # Models fill a mask with an everyday verdict, hardly ever with "positive" or "negative".
 _VERDICTS = {1: "good", -1: "bad", 0: "okay"}
-_MOST_WORDS_A_CLASS = 300
+_MOST_WORDS_A_CLASS, _MOST_WORDS = 300, 30_000
 
 
 class Candidates(NamedTuple):
@@ -37,11 +42,25 @@ def as_given(definition: ClassDefinition) -> Candidates:
     return Candidates([first], rest)
 
 
+def given_weights(table: LabelWords, lists: Sequence[Any]) -> Tensor:
+    """(words,): 1 where a class has a plain list, or a word has no number."""
+    weights = [
+        {str(word).strip(): own[word] for word in own} if isinstance(own, Mapping) else {}
+        for own in lists
+    ]
+    found = [weights[i].get(word.text) for word, i in zip(table.words, table.owners, strict=True)]
+    for word, weight in zip(table.words, found, strict=True):
+        if weight is not None and not (isinstance(weight, Real) and 0 <= float(weight) < inf):
+            raise InputError(f"The weight of {word.text!r} is {weight!r}; give a number from 0 up.")
+    return torch.tensor([1.0 if weight is None else float(weight) for weight in found])
+
+
 def from_sources(
     tokenizer: Tokenizer, definitions: Sequence[ClassDefinition], sources: Sequence[Source]
 ) -> list[Candidates]:
     signs = [polarity(each.meaning) for each in definitions]
     is_sentiment = task_of(each.meaning for each in definitions) == "sentiment"
+    room = min(_MOST_WORDS_A_CLASS, _MOST_WORDS // len(definitions))
     found = []
     for definition, sign in zip(definitions, signs, strict=True):
         anchors = [Word(word, "user", "seed") for word in definition.words]
@@ -50,14 +69,16 @@ def from_sources(
         if definition.description or not anchors:
             anchors += [Word(word, "name", "anchor") for word in content_words(definition.meaning)]
         names = [*filter(None, [definition.description]), *definition.words]
-        offered = list(interleave(expand(name, sources) for name in names or [str(definition.label)]))
+        offered = list(
+            interleave(expand(name, sources) for name in names or [str(definition.label)])
+        )
         # One mask predicts one token, so a word of several pieces is mostly noise.
         pieces = tokenize_words(tokenizer, [word.text for word in offered])
         whole = [word for word, ids in zip(offered, pieces, strict=True) if len(ids) == 1]
         found.append(
             Candidates(
                 _without(anchors, definition.exclude) or anchors,
-                _without(whole or offered, definition.exclude)[:_MOST_WORDS_A_CLASS],
+                _without(whole or offered, definition.exclude)[:room],
             )
         )
     return found

@@ -14,8 +14,9 @@ from torch.nn.functional import one_hot
 from kpt.errors import InputError, check_choice, listing
 from kpt.knowledge import ModelNeighbours, SentimentLexicon, Source, Word, WordNet
 from kpt.knowledge.sentiment import task_of
+from kpt.tokens import tokenize_words
 from kpt.verbalizer.classes import Classes, define_classes
-from kpt.verbalizer.construct import as_given, from_sources, tabulate
+from kpt.verbalizer.construct import as_given, from_sources, given_weights, tabulate
 from kpt.verbalizer.label_words import LabelWords, gather
 from kpt.verbalizer.refinements import BUILT_IN, Refinement
 
@@ -38,7 +39,8 @@ class KnowledgeableVerbalizer(nn.Module):
     """Turns (..., vocabulary) logits at a mask into (..., classes) log-probabilities.
 
     Give `classes` to expand them through `sources`, or `label_words` to use your own lists, in
-    which the first word is the class's anchor. Columns follow the order given.
+    which the first word is the class's anchor; a mapping from word to weight serves as a list.
+    Columns follow the order given.
 
     `sources` defaults to WordNet and VADER, and, given the model's (vocabulary, width)
     `embeddings`, its nearest tokens. `refinements` lists what `refine` does, out of "frequency",
@@ -55,7 +57,7 @@ class KnowledgeableVerbalizer(nn.Module):
         self,
         tokenizer: Tokenizer,
         classes: Classes | None = None,
-        label_words: Mapping[Any, Sequence[str]] | None = None,
+        label_words: Mapping[Any, Sequence[str] | Mapping[str, float]] | None = None,
         *,
         sources: Sequence[Source] | None = None,
         embeddings: Tensor | None = None,
@@ -74,7 +76,9 @@ class KnowledgeableVerbalizer(nn.Module):
             definitions = define_classes({key: {"words": own} for key, own in label_words.items()})
             candidates = [as_given(each) for each in definitions]
         else:
-            raise InputError("Give either classes, or label_words as a mapping from class to words.")
+            raise InputError(
+                "Give either classes, or label_words as a mapping from class to words."
+            )
         if refinements is None:
             refinements = ["frequency", "relevance", CALIBRATION]
             # As the paper's authors do: rare words carry much of a sentiment lexicon's meaning.
@@ -87,6 +91,9 @@ class KnowledgeableVerbalizer(nn.Module):
         self._start([each.label for each in definitions], table, refinements, average)
         if table.first_piece_only:
             self._refuse_ties()
+        lists = list((label_words or {}).values())
+        if any(isinstance(own, Mapping) for own in lists):
+            self.weigh(given_weights(table, lists))
 
     def _start(
         self,
@@ -162,9 +169,25 @@ class KnowledgeableVerbalizer(nn.Module):
         return self
 
     @torch.no_grad()
+    def weigh(self, shares: Tensor, reason: str = "weight") -> None:
+        """Weight the words in use by these (words,) shares, and drop those whose share is 0."""
+        kept = {i for i, share in enumerate(shares.tolist()) if share > 0}
+        kept |= {own[0] for own in self.words.by_class() if kept.isdisjoint(own)}
+        dropped = {self._kept[i]: reason for i in range(len(shares)) if i not in kept}
+        chosen, prior = sorted(kept), self.prior
+        self._keep([self._kept[i] for i in chosen], self._dropped_by | dropped)
+        self.weights.copy_(shares[chosen].clamp(min=1e-9).log())
+        self.prior.copy_(prior[chosen])
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether it has been neither refined, calibrated, weighted nor trained."""
+        return not (self._dropped_by or self.prior.any() or self.weights.any())
+
+    @torch.no_grad()
     def calibrate(self, support_logits: Tensor) -> None:
         """Set each word's prior to its mean over (texts, vocabulary) logits."""
-        values = self._word_values(support_logits)
+        values = self.word_values(support_logits)
         if self.average == "logits":
             self.prior.copy_(values.mean(dim=0))
         else:
@@ -175,7 +198,11 @@ class KnowledgeableVerbalizer(nn.Module):
         return self.weights[:, None].masked_fill(~self._membership, -torch.inf).softmax(dim=0)
 
     def forward(self, logits: Tensor) -> Tensor:
-        calibrated = self._word_values(logits) - self.prior
+        return self.pool(self.word_values(logits))
+
+    def pool(self, word_values: Tensor) -> Tensor:
+        """(..., words) to (..., classes) log-probabilities."""
+        calibrated = word_values - self.prior
         if self.average == "logits":
             return (calibrated @ self.word_weights()).log_softmax(dim=-1)
         means = calibrated.softmax(dim=-1) @ self.word_weights()
@@ -213,7 +240,16 @@ class KnowledgeableVerbalizer(nn.Module):
         verbalizer._keep(config["kept"], dict(config["dropped_by"]))
         return verbalizer
 
-    def _word_values(self, logits: Tensor) -> Tensor:
+    def check_tokenizer(self, tokenizer: Tokenizer) -> None:
+        """Under another vocabulary, the same ids are other words."""
+        table = self.candidates
+        if tokenize_words(tokenizer, [word.text for word in table.words]) != list(table.pieces):
+            raise InputError(
+                "The verbalizer was built with another model's tokenizer; pass that model too."
+            )
+
+    def word_values(self, logits: Tensor) -> Tensor:
+        """(..., vocabulary) to (..., words), before calibration."""
         logits = logits.float()
         values = logits if self.average == "logits" else logits.log_softmax(dim=-1)
         return gather(values, self._ids, self._shares)
@@ -229,9 +265,14 @@ class KnowledgeableVerbalizer(nn.Module):
                 )
 
 
-def default_sources(tokenizer: Tokenizer, embeddings: Tensor | None) -> list[Source]:
+def default_sources(
+    tokenizer: Tokenizer, embeddings: Tensor | None, extra: Sequence[Source] = ()
+) -> list[Source]:
+    """A sentiment lexicon among `extra` takes VADER's place."""
+    has_lexicon = any(isinstance(source, SentimentLexicon) for source in extra)
+    lexicons = [] if has_lexicon else [SentimentLexicon()]
     neighbours = [] if embeddings is None else [ModelNeighbours(tokenizer, embeddings)]
-    return [WordNet(), SentimentLexicon(), *neighbours]
+    return [*extra, WordNet(), *lexicons, *neighbours]
 
 
 def _name(step: str | Refinement) -> str:

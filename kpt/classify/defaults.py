@@ -1,0 +1,69 @@
+"""Choose the models and the wording, from the class names and the language of the texts."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kpt.classify.language import ENGLISH, MULTILINGUAL_MODEL
+from kpt.knowledge.sentiment import Task
+
+
+class Models(NamedTuple):
+    model: str
+    encoders: Mapping[str, float]
+    """Each sentence encoder's say in the score, where the language model's is 1."""
+
+
+ENGLISH_MODELS = Models(
+    "FacebookAI/roberta-base",
+    {"intfloat/e5-small-v2": 2, "sentence-transformers/all-MiniLM-L6-v2": 1},
+)
+MULTILINGUAL_MODELS = Models(
+    MULTILINGUAL_MODEL,
+    {"sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 0.7},
+)
+
+_TEMPLATES: dict[str, dict[Task, str]] = {
+    ENGLISH: {
+        "topic": "[ Category : {mask} ] {text}",
+        "sentiment": '"{text}" Overall, that sounds {mask}.',
+        "emotion": '"{text}" They are feeling so {mask}.',
+    },
+    "zh": {
+        "topic": "[ 分类 : {mask} ] {text}",
+        "sentiment": "{text} 总之，很{mask}。",
+        "emotion": "{text} 我感到很{mask}。",
+    },
+    "ko": {
+        "topic": "[ 분류 : {mask} ] {text}",
+        "sentiment": "{text} 한마디로 {mask}.",
+        "emotion": "{text} 내 감정은 {mask}.",
+    },
+}
+_QUESTION = "{text} Answer: {mask}."
+# For models that continue a text, the answer must come last.
+_CONTINUATIONS: dict[Task, str] = {
+    "topic": "Text: {text}\nTopic: {mask}",
+    "sentiment": 'Text: "{text}"\nOverall, that sounds {mask}',
+    "emotion": 'Text: "{text}"\nThe writer is feeling so {mask}',
+}
+# How a sentence encoder is told of a class whose name is English.
+SENTENCES: dict[Task, str] = {
+    "topic": "This text is about {}.",
+    "sentiment": "It was {}.",
+    "emotion": "I feel {}.",
+}
+
+
+def choose_models(language: str) -> Models:
+    return ENGLISH_MODELS if language == ENGLISH else MULTILINGUAL_MODELS
+
+
+def other_templates(template: str) -> list[str]:
+    """Templates that labels may show to be better than this one."""
+    family = next((own for own in _TEMPLATES.values() if template in own.values()), None)
+    rivals = [*family.values(), _QUESTION] if family else _CONTINUATIONS.values()
+    return [each for each in rivals if each != template]
+
+
+def choose_template(task: Task, language: str, fills_gaps: bool) -> str:
+    return (_TEMPLATES.get(language, _TEMPLATES[ENGLISH]) if fills_gaps else _CONTINUATIONS)[task]

@@ -1,0 +1,62 @@
+"""Every method ends in a matrix over the same features."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from kpt.models import LanguageModel
+from kpt.verbalizer import KnowledgeableVerbalizer
+
+
+class Head(NamedTuple):
+    """Both matrices are (features, classes)."""
+
+    scores: Tensor
+    """Gives logits."""
+    fit: Tensor | None = None
+    """Its largest output is the log-odds that a text belongs to any class at all."""
+
+
+class Featurizer:
+    """Extends (rows, width) vectors by the verbalizer's score for each class, and by a 1.
+
+    The scores follow from the vectors. They are features of their own so that a prediction can
+    be traced back to the label words.
+    """
+
+    def __init__(self, model: LanguageModel, verbalizer: KnowledgeableVerbalizer) -> None:
+        self._model, self._verbalizer = model, verbalizer
+        self.verbalizer_rows = slice(-1 - len(verbalizer.classes), -1)
+        with torch.no_grad():
+            folds = verbalizer.average == "logits"
+            self._folded = verbalizer.fold(model.weight, model.bias) if folds else None
+
+    @torch.no_grad()
+    def __call__(self, vectors: Tensor) -> Tensor:
+        at_mask = vectors[:, : self._model.width]
+        if self._folded:
+            scores = torch.nn.functional.linear(at_mask, *self._folded)
+        else:
+            scores = torch.cat(
+                [self._verbalizer(self._model.logits(v)) for v in at_mask.split(256)]
+            )
+        return torch.cat([vectors, scores, torch.ones(len(vectors), 1)], dim=1)
+
+
+def shifted(matrix: Tensor, offsets: Tensor | float) -> Tensor:
+    """The matrix whose outputs are larger by (outputs,) `offsets`."""
+    return torch.cat([matrix[:-1], matrix[-1:] + offsets])
+
+
+def centred(matrix: Tensor, features: Tensor) -> Tensor:
+    """The matrix whose outputs have a mean of 0 over (rows, features) `features`."""
+    return shifted(matrix, -features.mean(dim=0) @ matrix)
+
+
+def placed(block: Tensor, rows: slice | Sequence[int], feature_count: int) -> Tensor:
+    """A (features, outputs) matrix that reads only the given features."""
+    matrix = torch.zeros(feature_count, block.shape[1])
+    matrix[rows] = block
+    return matrix

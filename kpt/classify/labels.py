@@ -1,0 +1,131 @@
+"""Match labels to classes, and draw the labelled texts that fitting uses."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from random import Random
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from kpt.classify.inputs import as_list, joined
+from kpt.errors import InputError, listing, nearest
+from kpt.template import Row
+from kpt.verbalizer.classes import label_key
+
+LabelSet = list[Any] | None
+"""A text's labels: one, or any number under `multi_label`. None marks a text without a label."""
+
+
+class Examples(NamedTuple):
+    rows: list[Row]
+    targets: Tensor
+    """(rows, classes): 1 for each of a row's classes."""
+
+    def take(self, positions: Sequence[int]) -> "Examples":
+        return Examples([self.rows[i] for i in positions], self.targets[list(positions)])
+
+
+def as_label_sets(labels: Any, multi_label: bool, classes: Sequence[Any] = ()) -> list[LabelSet]:
+    """Under `multi_label`, a matrix of 0 and 1 has a column for each of the sorted `classes`."""
+    if multi_label and getattr(labels, "ndim", 1) == 2:
+        matrix = as_list(labels.to_numpy() if hasattr(labels, "to_numpy") else labels)
+        names = sorted(classes) or range(labels.shape[1])
+        if len(names) != labels.shape[1]:
+            raise InputError(
+                f"The labels have {labels.shape[1]} columns, but there are {len(names)} classes; "
+                "give one column a class, in sorted order, or a list of labels for each text."
+            )
+        return [[name for name, on in zip(names, row, strict=True) if on] for row in matrix]
+    return [_as_label_set(label, multi_label) for label in as_list(labels)]
+
+
+def distinct_labels(label_sets: Iterable[LabelSet]) -> list[Any]:
+    """Each label in its first spelling."""
+    first: dict[str, Any] = {}
+    for label in (label for own in label_sets for label in own or []):
+        first.setdefault(label_key(label), _tidy(label))
+    return list(first.values())
+
+
+def positions_of(labels: Iterable[Any], classes: Sequence[Any]) -> list[int]:
+    index = {label_key(label): position for position, label in enumerate(classes)}
+    try:
+        return [index[label_key(unknown := label)] for label in labels]
+    except KeyError:
+        remedy = "correct it, or add it to the classes"
+        if not isinstance(unknown, str) and isinstance(classes[0], str):
+            remedy = "give the classes as a mapping from each number to its meaning"
+        raise InputError(
+            f"The label {unknown!r} is not a class (the nearest is "
+            f"{nearest(unknown, classes)!r}); {remedy}."
+        ) from None
+
+
+def as_examples(
+    rows: Sequence[Row],
+    label_sets: Sequence[LabelSet],
+    classes: Sequence[Any],
+    most: int,
+    seed: int,
+) -> Examples:
+    """The labelled, non-empty rows in a random order. Past `most`, rare classes keep theirs."""
+    if len(rows) != len(label_sets):
+        raise InputError(
+            f"Got {len(rows)} texts but {len(label_sets)} labels; give one label for each text, "
+            "with None for a text that has none."
+        )
+    used = list({label: None for own in label_sets for label in own or []})
+    position = dict(zip(used, positions_of(used, classes), strict=True))
+    groups = [
+        tuple(sorted(position[label] for label in own)) if own is not None and joined(row) else None
+        for row, own in zip(rows, label_sets, strict=True)
+    ]
+    chosen = [i for shots in draw_rounds(groups, seed) for i in shots][:most]
+    targets = torch.zeros(len(chosen), len(classes))
+    for place, index in enumerate(chosen):
+        targets[place, list(groups[index] or ())] = 1
+    return Examples([rows[i] for i in chosen], targets)
+
+
+def draw_rounds(groups: Sequence[Any], seed: int) -> list[list[int]]:
+    """Positions in rounds: each takes one more of every group, at random. None is no group."""
+    rounds: dict[int, list[int]] = defaultdict(list)
+    taken: dict[Any, int] = defaultdict(int)
+    for index in Random(seed).sample(range(len(groups)), len(groups)):
+        if groups[index] is not None:
+            rounds[taken[groups[index]]].append(index)
+            taken[groups[index]] += 1
+    return list(rounds.values())
+
+
+def as_shares(shares: Mapping[Any, float] | None, classes: Sequence[Any]) -> Tensor | None:
+    """(classes,), summing to 1."""
+    if shares is None:
+        return None
+    places = positions_of(shares, classes) if isinstance(shares, Mapping) else []
+    if sorted(places) != list(range(len(classes))) or not all(
+        isinstance(share, int | float) and 0 < share < torch.inf
+        for share in as_list(shares.values())
+    ):
+        raise InputError(f"class_shares needs a positive number for each of {listing(classes)}.")
+    ordered = torch.zeros(len(classes))
+    ordered[places] = torch.tensor([float(share) for share in shares.values()])
+    return ordered / ordered.sum()
+
+
+def _as_label_set(label: Any, multi_label: bool) -> LabelSet:
+    if not isinstance(label, list | tuple | set | frozenset | Mapping):
+        return None if label is None or not label_key(label) else [label]
+    several = as_list(label.values() if isinstance(label, Mapping) else label)
+    if not multi_label and len(several) > 1:
+        raise InputError(f"A text has the labels {listing(several)}; set multi_label for several.")
+    several = [each for each in several if each is not None and label_key(each)]
+    return several if multi_label else several or None
+
+
+def _tidy(label: Any) -> Any:
+    # A column of integers with gaps arrives as floats.
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return label.strip() if isinstance(label, str) else label

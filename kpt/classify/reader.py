@@ -1,0 +1,91 @@
+"""The costly step: each row goes through the models once and becomes a vector."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from kpt.classify.inputs import joined
+from kpt.models import LanguageModel, SentenceEncoder
+from kpt.models.encoder import Encoder, Progress
+from kpt.template import Row, Template
+
+
+class Reading(NamedTuple):
+    vectors: Tensor
+    """(rows, width): the vector at the mask, then that of each sentence encoder."""
+    cut: list[bool]
+
+
+@dataclass(frozen=True)
+class Reader:
+    model: LanguageModel
+    encoders: Mapping[SentenceEncoder, float]
+    """Each one's say in the score from the names, where the language model's is 1."""
+    template: Template
+    max_length: int
+    max_windows: int
+    # So that the texts that `fit` has read are not read again when they are labelled.
+    _memory: dict[bytes, tuple[Tensor, bool]] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_memory": {}}
+
+    @property
+    def models(self) -> tuple[Encoder, ...]:
+        return (self.model, *self.encoders)
+
+    @property
+    def views(self) -> list[slice]:
+        """Each model's columns in a vector."""
+        bounds = accumulate((each.width for each in self.models), initial=0)
+        return [slice(*pair) for pair in pairwise(bounds)]
+
+    def read(
+        self, rows: Sequence[Row], progress: Progress | None = None, remember: bool = False
+    ) -> Reading:
+        """`progress` is told, bit by bit, how many rows went through the models."""
+        keys = [digest(row) for row in rows]
+        new = {key: row for key, row in zip(keys, rows, strict=True) if key not in self._memory}
+        fresh = dict(
+            zip(new, zip(*self._read(list(new.values()), progress), strict=True), strict=True)
+        )
+        if remember:
+            self._memory.update(fresh)
+        found = [fresh.get(key) or self._memory[key] for key in keys]
+        vectors = torch.stack([each[0] for each in found]) if found else self._read([]).vectors
+        return Reading(vectors, [each[1] for each in found])
+
+    def _read(self, rows: Sequence[Row], progress: Progress | None = None) -> Reading:
+        total_cost = sum(each.cost for each in self.models)
+
+        def part(model: Encoder) -> Progress | None:
+            return progress and (lambda done: progress(done * len(rows) * model.cost / total_cost))
+
+        encoded = self.model.encode(self.template, rows, self.max_length, self.max_windows)
+        texts = [joined(row) for row in rows]
+        vectors = [
+            self.model.pooled(encoded, part(self.model)),
+            *(each.embed(texts, self.max_windows, part(each)) for each in self.encoders),
+        ]
+        return Reading(torch.cat(vectors, dim=1), [each.cut for each in encoded])
+
+
+def digest(row: Row, seed: int = 0) -> bytes:
+    return hashlib.blake2b("\n".join([str(seed), *row.values()]).encode(), digest_size=16).digest()
+
+
+def sample(rows: Iterable[Row], size: int, seed: int) -> list[Row]:
+    """Up to `size` distinct, non-empty rows: the same in any order, and in bounded memory."""
+    kept: dict[bytes, Row] = {}
+    for row in filter(joined, rows):
+        kept[digest(row, seed)] = row
+        if len(kept) == 2 * size:
+            kept = {key: kept[key] for key in sorted(kept)[:size]}
+    return [kept[key] for key in sorted(kept)[:size]]
