@@ -6,12 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kpt.classify.estimator import PromptClassifier
     from kpt.classify.finetune import FineTuning
+    from kpt.classify.labels import draw_shots
     from kpt.errors import InputError
     from kpt.template import Template
     from kpt.verbalizer import KnowledgeableVerbalizer
 
 __version__ = "0.1.0"
-__all__ = ["FineTuning", "InputError", "KnowledgeableVerbalizer", "PromptClassifier", "Template"]
+__all__ = [
+    "FineTuning",
+    "InputError",
+    "KnowledgeableVerbalizer",
+    "PromptClassifier",
+    "Template",
+    "draw_shots",
+]
 
 # Imported on first use: torch and transformers take seconds to load.
 _HOMES = {
@@ -20,6 +28,7 @@ _HOMES = {
     "KnowledgeableVerbalizer": "kpt.verbalizer",
     "PromptClassifier": "kpt.classify.estimator",
     "Template": "kpt.template",
+    "draw_shots": "kpt.classify.labels",
 }
 
 

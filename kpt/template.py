@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
@@ -45,12 +46,19 @@ class _Part:
     in_braces: bool
     # Byte-level tokenizers attach a space to the word that follows it.
     space: str
+    stripped: str | None = None
+    """Characters to take off both ends of a field's text."""
+
+    def fill(self, values: Row) -> str:
+        text = values[self.text] if self.in_braces else self.text
+        return self.space + (text if self.stripped is None else text.strip(self.stripped + " "))
 
 
 class Template:
     """A prompt with named fields and one `{mask}`. It is parsed, never evaluated.
 
     `{sep}` stands for the model's separator token, and `{{` and `}}` for braces.
+    `{title:strip(.)}` takes full stops off both ends of the field.
 
     >>> Template("A {mask} news : {text}").render({"text": "Shares fall"}, mask="<mask>")
     'A <mask> news : Shares fall'
@@ -88,7 +96,7 @@ class Template:
     def render(self, row: Row | str, mask: str = "[MASK]", separator: str = "[SEP]") -> str:
         """The prompt as people read it. Models get theirs from `encode`."""
         values = {**self._as_row(row), MASK: mask, SEPARATOR: separator}
-        return "".join(p.space + (values[p.text] if p.in_braces else p.text) for p in self._parts)
+        return "".join(part.fill(values) for part in self._parts)
 
     def encode(
         self,
@@ -108,7 +116,7 @@ class Template:
                 f"max_length={max_length}; raise max_length or shorten the template."
             )
         slots = [part for part, ids in zip(self._parts, fixed, strict=True) if ids is None]
-        texts = [slot.space + self._as_row(row)[slot.text] for row in rows for slot in slots]
+        texts = [slot.fill(self._as_row(row)) for row in rows for slot in slots]
         tokenized = tokenize_within(tokenizer, texts, room * max_windows)
 
         def assemble(fillings: Sequence[list[int]]) -> Prompt:
@@ -185,14 +193,22 @@ def _parse(source: str) -> Iterator[_Part]:
         literal += text
         if name is None:
             continue
-        if not name.strip() or specification or conversion or set(name) & set(".[]\"'{"):
+        strip = re.fullmatch(r"strip\((.*)\)", specification or "")
+        if (
+            not name.strip()
+            or (specification and not strip)
+            or conversion
+            or set(name) & set(".[]\"'{")
+        ):
             raise InputError(
                 f"The template {source!r} may hold only plain names in braces, such as {{text}}."
             )
         words = literal.rstrip(" ")
         if words:
             yield _Part(words, in_braces=False, space="")
-        yield _Part(name, in_braces=True, space=literal[len(words) :])
+        yield _Part(
+            name, in_braces=True, space=literal[len(words) :], stripped=strip[1] if strip else None
+        )
         literal = ""
     if literal.strip():
         yield _Part(literal.rstrip(" "), in_braces=False, space="")

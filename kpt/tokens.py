@@ -31,11 +31,15 @@ def tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
 
 
 def tokenize_words(tokenizer: Tokenizer, words: Sequence[str]) -> list[list[int]]:
-    """The ids of each word as it would stand in the middle of a sentence."""
+    """The ids of each word as it would stand in the middle of a sentence.
+
+    As in OpenPrompt's files, `<!>` before a word means that no space precedes it.
+    """
+    spaced = [word[3:] if word.startswith("<!>") else " " + word for word in words]
     # SentencePiece gives a bare space token where a word, such as any Chinese one, takes none.
     return [
         ids[1:] if len(ids) > 1 and tokenizer.convert_ids_to_tokens(ids[0]) == "▁" else ids
-        for ids in tokenize(tokenizer, [" " + word for word in words])
+        for ids in tokenize(tokenizer, spaced)
     ]
 
 

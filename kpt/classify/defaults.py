@@ -35,7 +35,8 @@ _TEMPLATES: dict[str, dict[Task, str]] = {
     },
     "ko": {
         "topic": "[ 분류 : {mask} ] {text}",
-        "sentiment": "{text} 한마디로 {mask}.",
+        # Every Korean wording that was tried biased the multilingual model more than this one.
+        "sentiment": '"{text}" Overall, that sounds {mask}.',
         "emotion": "{text} 내 감정은 {mask}.",
     },
 }
@@ -54,13 +55,16 @@ SENTENCES: dict[Task, str] = {
 }
 
 
-def choose_models(language: str) -> Models:
+def choose_models(language: str, wording: str) -> Models:
+    """`language` is that of the texts, and `wording` that of the class names."""
+    if language == wording == "zh":
+        return MULTILINGUAL_MODELS._replace(model="google-bert/bert-base-chinese")
     return ENGLISH_MODELS if language == ENGLISH else MULTILINGUAL_MODELS
 
 
 def other_templates(template: str) -> list[str]:
     """Templates that labels may show to be better than this one."""
-    family = next((own for own in _TEMPLATES.values() if template in own.values()), None)
+    family = next((own for own in _TEMPLATES.values() if template in own.values()), {})
     rivals = [*family.values(), _QUESTION] if family else _CONTINUATIONS.values()
     return [each for each in rivals if each != template]
 

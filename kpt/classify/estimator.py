@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -14,14 +15,15 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from kpt.classify import fitting, setup, storage
-from kpt.classify.explain import Explanation, explain
+from kpt.classify.explain import Explanation, explain, word_use
 from kpt.classify.finetune import FineTuning
 from kpt.classify.fitted import Fitted, Result
-from kpt.classify.inputs import as_rows, joined
+from kpt.classify.inputs import as_list, as_rows, joined
 from kpt.classify.labels import Examples, as_examples, as_label_sets, distinct_labels
 from kpt.classify.language import choose_language
 from kpt.classify.metrics import is_right
 from kpt.classify.reader import sample
+from kpt.classify.suggest import suggest
 from kpt.errors import InputError
 from kpt.knowledge import Source
 from kpt.models.encoder import Progress
@@ -99,7 +101,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         labelled = as_examples(listed, label_sets, classes, MOST_LABELLED, self.seed)
         rest = (row for row, own in zip(listed, label_sets, strict=True) if own is None)
         more = () if unlabeled is None else as_rows(unlabeled, fields)
-        unlabelled = sample(chain(rows, rest, more), MOST_UNLABELLED, self.seed)
+        unlabelled = [row for _, row in sample(chain(rows, rest, more), MOST_UNLABELLED, self.seed)]
         language = choose_language(
             definitions, [joined(row) for row in [*labelled.rows, *unlabelled]]
         )
@@ -134,6 +136,20 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         """The label words for and against a class; by default, the likeliest one."""
         rows = list(as_rows([text], self._fields()))
         return explain(self._state(rows), rows[0], label)
+
+    def word_use(self, texts: Any, labels: Any) -> dict[Any, Counter[str]]:
+        """The paper's diversity count: how often each word is among a text's five likeliest."""
+        rows = list(as_rows(texts, self._fields()))
+        return word_use(self._state(rows), rows, as_list(labels))
+
+    def suggest(self, texts: Any, count: int = 40) -> list[int]:
+        """The positions of the texts to label next. Empty texts and repeats are passed over."""
+        numbered = sample(as_rows(texts, self._fields()), MOST_UNLABELLED, self.seed)
+        rows = [row for _, row in numbered]
+        return [
+            numbered[i][0]
+            for i in suggest(self._state(rows), rows, count, self.seed, self.progress)
+        ]
 
     def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy over the labelled texts. A text that gets no label counts as wrong."""

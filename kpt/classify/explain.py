@@ -1,6 +1,8 @@
 """Trace a class's score back to the label words."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -85,3 +87,16 @@ def explain(fitted: Fitted, row: Row, label: Any) -> Explanation:
         sorted(words, key=lambda word: -word.value),
         score - float(features[rows] @ column[rows]),
     )
+
+
+@torch.no_grad()
+def word_use(fitted: Fitted, rows: Sequence[Row], labels: Sequence[Any]) -> dict[Any, Counter[str]]:
+    verbalizer, model, table = fitted.verbalizer, fitted.reader.model, fitted.verbalizer.words
+    vectors = replace(fitted.reader, encoders={}).read(rows).vectors
+    counts: dict[Any, Counter[str]] = {}
+    for vector, owner in zip(vectors, positions_of(labels, verbalizer.classes), strict=True):
+        calibrated = verbalizer.word_values(model.logits(vector)) - verbalizer.prior
+        top = calibrated.topk(min(5, len(calibrated))).indices.tolist()
+        own = counts.setdefault(verbalizer.classes[owner], Counter())
+        own.update(table.words[i].text for i in top if table.owners[i] == owner)
+    return counts

@@ -30,6 +30,13 @@ class Result(NamedTuple):
     unreadable: bool
     """The text is in a script that the model does not read."""
 
+    @property
+    def labels(self) -> list[Any]:
+        """`label` as a list, whether there are none, one or several."""
+        return (
+            self.label if isinstance(self.label, list) else [self.label] * (self.label is not None)
+        )
+
 
 @dataclass(frozen=True)
 class Fitted:

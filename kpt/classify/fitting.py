@@ -18,7 +18,12 @@ from kpt.classify.fitted import Fitted
 from kpt.classify.head import Featurizer, Head, placed, shifted
 from kpt.classify.inputs import joined
 from kpt.classify.labels import Examples, as_shares
-from kpt.classify.language import check_readable, is_in_another_script, reads_only_english
+from kpt.classify.language import (
+    check_readable,
+    is_in_another_script,
+    language_of_names,
+    reads_only_english,
+)
 from kpt.classify.meanings import Meanings, understand
 from kpt.classify.names import find_landmarks, reference_rows, score_by_names, weigh_by_meaning
 from kpt.classify.reader import Reader
@@ -47,7 +52,9 @@ class Data(NamedTuple):
 @torch.no_grad()
 def fit(given: PromptClassifier, data: Data) -> Fitted:
     meanings = understand([each.meaning for each in data.definitions], given.multi_label)
-    reader = setup.make_reader(given, meanings.task, data.language)
+    reader = setup.make_reader(
+        given, meanings.task, data.language, language_of_names(data.definitions)
+    )
     if reads_only_english(reader.model.tokenizer):
         check_readable([joined(row) for row in [*data.labelled.rows, *data.unlabelled]])
         readable = [row for row in data.unlabelled if not is_in_another_script(joined(row))]

@@ -1,6 +1,6 @@
 """Match labels to classes, and draw the labelled texts that fitting uses."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from random import Random
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ from torch import Tensor
 
 from kpt.classify.inputs import as_list, joined
 from kpt.errors import InputError, listing, nearest
+from kpt.labels import label_key
 from kpt.template import Row
-from kpt.verbalizer.classes import label_key
 
 LabelSet = list[Any] | None
 """A text's labels: one, or any number under `multi_label`. None marks a text without a label."""
@@ -86,6 +86,22 @@ def as_examples(
     for place, index in enumerate(chosen):
         targets[place, list(groups[index] or ())] = 1
     return Examples([rows[i] for i in chosen], targets)
+
+
+def draw_shots(labels: Any, shots: int, random_state: int = 0) -> list[int]:
+    """The positions of `shots` random texts of each class, or of all that it has.
+
+    A larger draw with the same `random_state` holds a smaller one. A text with several labels is
+    drawn for its rarest.
+
+    >>> sorted(draw_shots(["a", None, "b"], 2))
+    [0, 2]
+    """
+    label_sets = as_label_sets(labels, multi_label=True)
+    keys = [own and [label_key(label) for label in own] for own in label_sets]
+    sizes = Counter(key for own in keys for key in own or [])
+    groups = [None if own is None else min(own, key=sizes.__getitem__, default="") for own in keys]
+    return [index for own in draw_rounds(groups, random_state)[:shots] for index in own]
 
 
 def draw_rounds(groups: Sequence[Any], seed: int) -> list[list[int]]:

@@ -29,10 +29,13 @@ _LAST_LATIN_LETTER = "\u024f"
 def choose_language(definitions: Sequence[ClassDefinition], texts: Sequence[str]) -> str:
     """English, unless a good share of the texts or the class names call for more."""
     language = language_of(texts, least_share=0.2)
+    return language_of_names(definitions) if language == ENGLISH else language
+
+
+def language_of_names(definitions: Sequence[ClassDefinition]) -> str:
+    """Names are too short to tell languages of the Latin script apart."""
     names = [each.meaning for each in definitions if is_in_another_script(each.meaning)]
-    if language == ENGLISH and 2 * len(names) >= len(definitions):
-        return language_of([" ".join(names)], least_share=1)
-    return language
+    return language_of([" ".join(names)], 1) if 2 * len(names) >= len(definitions) else ENGLISH
 
 
 def language_of(texts: Sequence[str], least_share: float) -> str:

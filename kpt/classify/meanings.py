@@ -8,11 +8,9 @@ from kpt.knowledge.sentiment import Task, polarity, task_of
 
 _VERDICTS = {1: "positive", -1: "negative", 0: "neutral"}
 _CATCH_ALLS = frozenset(
-    """other, others, other topic, other topics, none, none of the above, none of these, misc,
-    miscellaneous, something else, anything else, everything else, unknown, n a, off topic, out of
-    scope, no match, unrelated, uncategorized, uncategorised, 其他, 其它, 기타""".replace(
-        "\n   ", ""
-    ).split(", ")
+    """other others other_topic other_topics none none_of_the_above none_of_these misc miscellaneous
+    something_else anything_else everything_else unknown n_a off_topic out_of_scope no_match
+    unrelated uncategorized uncategorised 其他 其它 기타""".split()
 )
 
 
@@ -31,7 +29,7 @@ def understand(phrases: Sequence[str], multi_label: bool = False) -> Meanings:
     (0, None)
     """
     words = [split_name(phrase) for phrase in phrases]
-    leftovers = [i for i, own in enumerate(words) if " ".join(own) in _CATCH_ALLS]
+    leftovers = [i for i, own in enumerate(words) if "_".join(own) in _CATCH_ALLS]
     task = task_of(phrase for i, phrase in enumerate(phrases) if i not in leftovers)
     signs = [polarity(phrase) if task != "topic" else None for phrase in phrases]
     leftovers = leftovers or [

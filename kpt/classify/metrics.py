@@ -60,7 +60,7 @@ def _indicators(
             f"Got {len(results)} texts but {len(truth)} labels; give one for each text."
         )
     pairs = [
-        (own, result.label) for own, result in zip(truth, results, strict=True) if own is not None
+        (own, result.labels) for own, result in zip(truth, results, strict=True) if own is not None
     ]
     if not pairs:
         raise InputError("No text has a label to compare with; give some.")
@@ -68,8 +68,7 @@ def _indicators(
     used = list({label: None for own, _ in pairs for label in own} | dict.fromkeys(classes))
     position = dict(zip(used, positions_of(used, classes), strict=True))
     actual, predicted = np.zeros((2, len(pairs), len(classes)), dtype=bool)
-    for row, (own, label) in enumerate(pairs):
-        guessed = label if isinstance(label, list) else [] if label is None else [label]
+    for row, (own, guessed) in enumerate(pairs):
         actual[row, [position[each] for each in own]] = True
         predicted[row, [position[each] for each in guessed]] = True
     return actual, predicted

@@ -17,7 +17,6 @@ from kpt.template import Row
 from kpt.tokens import tokenize_words
 from kpt.verbalizer import KnowledgeableVerbalizer
 
-_ANCHOR_RELATIONS = ("anchor", "seed", "verdict")
 _ANCHOR_SHARE = 0.4
 # Stands for "no class in particular", and counts as this many classes.
 _BACKGROUND = (
@@ -76,7 +75,7 @@ def weigh_by_meaning(
     def within_class(shares: Tensor) -> Tensor:
         return shares / torch.bincount(owners, shares)[owners].clamp(min=1e-9)
 
-    is_anchor = torch.tensor([word.relation in _ANCHOR_RELATIONS for word in table.words])
+    is_anchor = torch.tensor([word.is_anchor for word in table.words])
     anchors, others = within_class(is_anchor * (margins + 0.05)), within_class(~is_anchor * margins)
     verbalizer.weigh(torch.lerp(others, anchors, _ANCHOR_SHARE), "meaning")
 

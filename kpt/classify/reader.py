@@ -81,11 +81,15 @@ def digest(row: Row, seed: int = 0) -> bytes:
     return hashlib.blake2b("\n".join([str(seed), *row.values()]).encode(), digest_size=16).digest()
 
 
-def sample(rows: Iterable[Row], size: int, seed: int) -> list[Row]:
-    """Up to `size` distinct, non-empty rows: the same in any order, and in bounded memory."""
-    kept: dict[bytes, Row] = {}
-    for row in filter(joined, rows):
-        kept[digest(row, seed)] = row
+def sample(rows: Iterable[Row], size: int, seed: int) -> list[tuple[int, Row]]:
+    """Up to `size` distinct, non-empty rows and their positions, in bounded memory.
+
+    The same rows are chosen, whatever their order.
+    """
+    kept: dict[bytes, tuple[int, Row]] = {}
+    for position, row in enumerate(rows):
+        if joined(row):
+            kept.setdefault(digest(row, seed), (position, row))
         if len(kept) == 2 * size:
             kept = {key: kept[key] for key in sorted(kept)[:size]}
     return [kept[key] for key in sorted(kept)[:size]]

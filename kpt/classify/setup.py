@@ -73,14 +73,16 @@ def given_classes(given: PromptClassifier) -> list[ClassDefinition] | None:
     return [defined[i] for i in positions_of(labels, [each.label for each in defined])]
 
 
-def make_reader(given: PromptClassifier, task: Task, language: str) -> Reader:
-    source = choose_models(language).model if given.model is None else given.model
+def make_reader(given: PromptClassifier, task: Task, language: str, wording: str) -> Reader:
+    source = choose_models(language, wording).model if given.model is None else given.model
     model = load(LanguageModel, source, given.precision, given.device)
     if reads_only_english(model.tokenizer):
         language = ENGLISH
-    template = given_template(given) or Template(choose_template(task, language, model.fills_gaps))
+    template = given_template(given) or Template(choose_template(task, wording, model.fills_gaps))
     is_paper = given.method == "kpt" or given.finetune
-    encoders: Any = choose_models(language).encoders if given.encoders is None else given.encoders
+    encoders: Any = (
+        choose_models(language, wording).encoders if given.encoders is None else given.encoders
+    )
     if is_paper or (template.relates_fields and given.encoders is None):
         encoders = []
     sources = [encoders] if isinstance(encoders, str) else list(encoders)

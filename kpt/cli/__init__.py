@@ -1,0 +1,36 @@
+"""The command line. Results go to standard output or -o, and messages to standard error."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from importlib import import_module
+
+from kpt.cli.arguments import build_parser
+from kpt.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given = build_parser().parse_args(arguments)
+    if threading.current_thread() is threading.main_thread():
+        # Unwind as on Ctrl-C, so that no partial file stays behind.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if getattr(given, "cache", None):
+        os.environ["KPT_VECTOR_CACHE"] = str(given.cache)
+    # Imported only now: torch and transformers take seconds to load.
+    module, _, function = given.run.partition(":")
+    try:
+        getattr(import_module(f"kpt.cli.{module}"), function)(given)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        print("kpt: error:", *str(error).split(), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("kpt: interrupted", file=sys.stderr)
+        return 130
+    return 0

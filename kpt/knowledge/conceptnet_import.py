@@ -15,7 +15,9 @@ from kpt.knowledge.conceptnet import APPLICATION_ID, INDEX_VERSION, open_read_on
 
 # Left out: opposites, negations and etymology, which lead away from the class.
 DEFAULT_RELATIONS = tuple(
-    ["AtLocation", "CapableOf", "Causes", "CreatedBy", "DefinedAs", "DerivedFrom", "FormOf", "HasA", "HasContext", "HasPrerequisite", "HasProperty", "HasSubevent", "InstanceOf", "IsA", "MadeOf", "MannerOf", "PartOf", "RelatedTo", "SimilarTo", "Synonym", "UsedFor"]
+    """AtLocation CapableOf Causes CreatedBy DefinedAs DerivedFrom FormOf HasA HasContext
+    HasPrerequisite HasProperty HasSubevent InstanceOf IsA MadeOf MannerOf PartOf RelatedTo
+    SimilarTo Synonym UsedFor""".split()
 )
 
 _LITE_EDGES = """

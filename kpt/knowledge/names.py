@@ -7,10 +7,12 @@ from itertools import groupby, pairwise
 _CAMEL_HUMP = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _APOSTROPHES = "'’"
 NEGATIONS = frozenset(
-    ["no", "not", "non", "never", "without", "cannot", "can't", "don't", "doesn't", "didn't", "isn't", "won't"]
+    "no not non never without cannot can't don't doesn't didn't isn't won't".split()
 )
 _FUNCTION_WORDS = NEGATIONS | frozenset(
-    ["a", "about", "after", "all", "also", "an", "and", "any", "are", "as", "at", "be", "been", "but", "by", "can", "did", "do", "does", "etc", "for", "from", "had", "has", "have", "how", "i", "if", "in", "into", "is", "it", "its", "me", "my", "of", "on", "or", "our", "so", "some", "such", "than", "that", "the", "their", "them", "they", "this", "to", "up", "very", "vs", "was", "we", "were", "what", "when", "where", "which", "who", "why", "will", "with", "you", "your"]
+    """a about after all also an and any are as at be been but by can did do does etc for from had
+    has have how i if in into is it its me my of on or our so some such than that the their them
+    they this to up very vs was we were what when where which who why will with you your""".split()
 )
 
 

@@ -1,6 +1,7 @@
 """Sentiment and emotion: which class names speak of them, and which words they get."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
@@ -24,9 +25,28 @@ _VERDICTS = {
 _POLARITY = {word: sign for sign, words in _VERDICTS.items() for word in words.split()}
 # Words that grade a verdict, or say what it is about, without changing its direction.
 _QUALIFIERS = frozenset(
-    ["somewhat", "slightly", "mostly", "strongly", "extremely", "highly", "really", "rather", "quite", "sentiment", "review", "reviews", "feedback", "opinion", "tone", "comment", "comments", "experience", "rating", "customer", "movie", "product"]
+    """somewhat slightly mostly strongly extremely highly really rather quite sentiment review
+    reviews feedback opinion tone comment comments experience rating customer movie product""".split()
 )
-_NEUTRAL_WORDS = ["okay", "ok", "fine", "average", "normal", "ordinary", "neutral", "mixed", "typical", "usual", "standard", "moderate", "similar", "different", "expected", "possible", "unknown", "unclear", "there", "done", "over"]
+# Models fill a mask with an everyday verdict, hardly ever with "positive" or "negative".
+_EVERYDAY = {
+    "latin": {
+        1: "good",
+        -1: "bad",
+        0: """okay ok fine average normal ordinary neutral mixed typical usual standard moderate
+            similar different expected possible unknown unclear there done over""",
+    },
+    "cjk": {
+        1: "好 棒 满意 喜欢 不错 精彩 开心 完美 赞 优秀 值得 舒服",
+        -1: "差 烂 失望 糟糕 无聊 难受 坏 讨厌 生气 后悔 垃圾 恶心",
+        0: "一般 普通 正常 平常 平淡",
+    },
+    "hangul": {
+        1: "최고 좋다 감동 추천 대박 완벽 만족 행복 좋아요 좋은 사랑 굿",
+        -1: "최악 별로 실망 쓰레기 실패 엉망 짜증 지루 나쁜 싫다 후회 불만",
+        0: "보통 평범 그냥 무난",
+    },
+}
 _EMOTION_PATHS = (
     ("derived",),
     ("similar",),
@@ -53,6 +73,14 @@ def polarity(name: str) -> int | None:
     signs = {_POLARITY.get(word) for word in content_words(name) if word not in _QUALIFIERS}
     sign = signs.pop() if len(signs) == 1 else None
     return -sign if sign and NEGATIONS & set(split_name(name)) else sign
+
+
+def everyday_verdicts(name: str) -> list[str]:
+    """What people say for the verdict that `name` is, in its script; the commonest word first."""
+    sign = polarity(name)
+    scripts = [unicodedata.name(letter, " ").partition(" ")[0].lower() for letter in name]
+    words = next((_EVERYDAY[each] for each in scripts if each in _EVERYDAY), _EVERYDAY["latin"])
+    return [] if sign is None else words[sign].split()
 
 
 def is_emotion(name: str) -> bool:
@@ -102,14 +130,14 @@ class SentimentLexicon:
     def __call__(self, name: str) -> Iterator[Word]:
         valences = _vader() if self.valences is None else self.valences
         sign = polarity(name)
-        if sign == 0:
-            yield from (Word(word, "built-in", "neutral") for word in _NEUTRAL_WORDS)
-        elif sign is not None:
+        verdicts = everyday_verdicts(name)
+        yield from (Word(word, "built-in", "everyday") for word in verdicts)
+        if sign and (verdicts[0].isascii() or self.valences is not None):
             side = "positive" if sign > 0 else "negative"
             for word in sorted(valences, key=lambda word: -sign * valences[word]):
                 if sign * valences[word] >= _LEAST_STRENGTH:
                     yield Word(word, self.name, side)
-        elif is_emotion(name):
+        elif sign is None and is_emotion(name):
             yield from interleave(self._near(word, valences) for word in content_words(name))
 
     def _near(self, emotion: str, valences: Mapping[str, float]) -> Iterator[Word]:

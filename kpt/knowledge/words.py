@@ -18,6 +18,11 @@ class Word(NamedTuple):
     source: str
     relation: str
 
+    @property
+    def is_anchor(self) -> bool:
+        """Whether it stands for the class's name."""
+        return self.relation in ("anchor", "seed", "verdict")
+
 
 Source = Callable[[str], Iterable[Word | str]]
 """Takes a class name and gives candidate words, the closest first."""

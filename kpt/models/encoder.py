@@ -74,8 +74,9 @@ class Encoder(ABC):
         prompts = [prompt for row in rows for prompt in row.prompts]
         # Sorted prompts share attention calls, and equal prompts are computed once.
         distinct = sorted(dict.fromkeys(prompts), key=lambda prompt: -len(prompt.ids))
-        revision = self.checkpoint and self.checkpoint.revision
-        identity = f"{self.auto_class} {self.checkpoint} {self.precision}" if revision else None
+        is_from_hub = self.checkpoint and self.checkpoint.revision
+        weights = self.checkpoint if is_from_hub else self.fingerprint
+        identity = f"{self.auto_class} {weights} {self.precision}"
         vectors = through_cache(identity, distinct, lambda todo: self._compute(todo, progress))
         place = {prompt: index for index, prompt in enumerate(distinct)}
         windows = vectors[[place[prompt] for prompt in prompts]]

@@ -7,7 +7,7 @@ from kpt.errors import InputError, listing
 from kpt.tables.table import Table, cell_text
 
 TEXT_NAMES = frozenset(
-    ["text", "texts", "body", "content", "message", "review", "comment", "sentence", "tweet", "utterance", "question"]
+    "text texts body content message review comment sentence tweet utterance question".split()
 )
 
 

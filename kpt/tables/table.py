@@ -22,6 +22,10 @@ class Chunk(NamedTuple):
     original: Any = None
     """The rows in their format's own form, which a writer of that format passes on untouched."""
 
+    def only(self, row: int) -> "Chunk":
+        original = None if self.original is None else self.original[row : row + 1]
+        return Chunk([self.rows[row]], original)
+
 
 @dataclass
 class Table:

@@ -5,7 +5,7 @@ import gzip
 import io
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import date, time, timedelta
 from itertools import count
@@ -65,17 +65,21 @@ def _write_delimited(
 ) -> Iterator[Write]:
     dialect = table.dialect if kind == table.format else {"delimiter": ",\t"[kind == "tsv"]}
 
-    def write(rows: Iterator[list[Any]]) -> None:
-        text = io.StringIO()
-        writer = csv.writer(_UnixLines(text), **dialect)
+    text = io.StringIO()
+    writer = csv.writer(_UnixLines(text), **dialect)
+
+    def write(rows: Iterable[list[Any]]) -> None:
         writer.writerows([cell_text(cell) for cell in row] for row in rows)
         stream.write(text.getvalue().encode(errors="backslashreplace"))
+        text.truncate(text.seek(0))
 
     # Such a file came from a spreadsheet program, which needs the mark to recognise UTF-8.
     if table.encoding != "utf-8" and stream is not sys.stdout.buffer:
-        stream.write("\ufeff".encode())
-    write(iter([[*table.columns, *added]]))
+        text.write("\ufeff")
+    # The header goes out with the first rows, so that an early error leaves no output.
+    writer.writerow([*table.columns, *added])
     yield lambda chunk, new: write(_extended(chunk, new))
+    write([])
 
 
 class _UnixLines:
@@ -106,7 +110,7 @@ def _write_jsonl(
         )
         for line, cells in zip(own, new, strict=True):
             opening = line[:-1].rstrip()
-            joined = opening + ("" if opening == "{" else ", ") + dump(added, cells)[1:]
+            joined = opening + (", " if added and opening != "{" else "") + dump(added, cells)[1:]
             stream.write(f"{joined}\n".encode(errors="backslashreplace"))
 
     yield write

@@ -7,6 +7,7 @@ from typing import Any
 
 from kpt.errors import InputError, listing
 from kpt.knowledge.names import readable
+from kpt.labels import label_key
 
 MOST_CLASSES = 2000
 _KEYS = ("description", "words", "exclude")
@@ -45,12 +46,6 @@ def define_classes(classes: Classes) -> list[ClassDefinition]:
     if repeated := [label for label in labels if counts[label_key(label)] > 1]:
         raise InputError(f"The classes {listing(repeated)} are duplicates; name each class once.")
     return defined
-
-
-def label_key(label: object) -> str:
-    """Labels that differ only in case or outer spaces are one label."""
-    whole = isinstance(label, float) and label.is_integer()
-    return (f"{label:.0f}" if whole else str(label)).strip().casefold()
 
 
 def _define(label: Any, meaning: Any) -> ClassDefinition:

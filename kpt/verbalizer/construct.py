@@ -14,7 +14,7 @@ from torch import Tensor
 from kpt.errors import InputError
 from kpt.knowledge import Source, Word, expand
 from kpt.knowledge.names import base_forms, content_words
-from kpt.knowledge.sentiment import polarity, task_of
+from kpt.knowledge.sentiment import everyday_verdicts, polarity, task_of
 from kpt.knowledge.words import interleave
 from kpt.tokens import tokenize_words
 from kpt.verbalizer.classes import ClassDefinition
@@ -23,8 +23,6 @@ from kpt.verbalizer.label_words import LabelWords
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase as Tokenizer
 
-# Models fill a mask with an everyday verdict, hardly ever with "positive" or "negative".
-_VERDICTS = {1: "good", -1: "bad", 0: "okay"}
 _MOST_WORDS_A_CLASS, _MOST_WORDS = 300, 30_000
 
 
@@ -65,7 +63,7 @@ def from_sources(
     for definition, sign in zip(definitions, signs, strict=True):
         anchors = [Word(word, "user", "seed") for word in definition.words]
         if is_sentiment and sign is not None and signs.count(sign) == 1 and not anchors:
-            anchors = [Word(_VERDICTS[sign], "built-in", "verdict")]
+            anchors = [Word(everyday_verdicts(definition.meaning)[0], "built-in", "verdict")]
         if definition.description or not anchors:
             anchors += [Word(word, "name", "anchor") for word in content_words(definition.meaning)]
         names = [*filter(None, [definition.description]), *definition.words]

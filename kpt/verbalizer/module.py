@@ -208,6 +208,13 @@ class KnowledgeableVerbalizer(nn.Module):
         means = calibrated.softmax(dim=-1) @ self.word_weights()
         return means.clamp(min=torch.finfo(means.dtype).tiny).log().log_softmax(dim=-1)
 
+    def gather_outputs(self, outputs: Any) -> Any:
+        """With `process_outputs`, what OpenPrompt's `PromptForClassification` calls."""
+        return outputs.logits
+
+    def process_outputs(self, outputs: Tensor, batch: object = None) -> Tensor:
+        return self.forward(outputs)
+
     def fold(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         """Merge with a model's projection onto the vocabulary, (vocabulary, width) and its bias.
 
