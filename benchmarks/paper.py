@@ -49,7 +49,7 @@ def run(given: Namespace, name: str, count: int, model: str, **options: Any) -> 
     """The accuracy for each template and seed. The support set is drawn from the scored texts."""
     texts, labels, classes = load(given.data, name, count)
     masked = models.load(models.MaskedModel, model)
-    words = {} if "label_words" in options else {"classes": classes, "embeddings": masked.weight}
+    words = {} if "label_words" in options else {"classes": classes, "model": masked}
     verbalizer = KnowledgeableVerbalizer(masked.tokenizer, **words, **options)
     templates: list[Any] = [TEMPLATES[name]]
     # The authors' dbpedia templates need the title as a field of its own.

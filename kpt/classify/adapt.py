@@ -19,7 +19,7 @@ def adapt(corpus: Corpus, by_names: Tensor, shares: Tensor | None, may_be_even: 
     scores = features @ by_names
     smooth = corpus.smoothed(scores)
     # With few texts a class, the clusters are mostly chance.
-    trust = len(features) / (len(features) + 4 * by_names.shape[1])
+    trust = (len(features) / (len(features) + 4 * by_names.shape[1])) ** 2
 
     def mixture(evenness: float) -> tuple[Tensor, Tensor]:
         # Centring on the corpus removes the bias of the names, but only if the classes are even.

@@ -55,11 +55,16 @@ SENTENCES: dict[Task, str] = {
 }
 
 
-def choose_models(language: str, wording: str) -> Models:
+def choose_models(task: Task, language: str, wording: str) -> Models:
     """`language` is that of the texts, and `wording` that of the class names."""
     if language == wording == "zh":
         return MULTILINGUAL_MODELS._replace(model="google-bert/bert-base-chinese")
-    return ENGLISH_MODELS if language == ENGLISH else MULTILINGUAL_MODELS
+    if language != ENGLISH:
+        return MULTILINGUAL_MODELS
+    # Sentence encoders tell topics apart much better than feelings.
+    scale = 0.25 if task == "emotion" else 1
+    model, encoders = ENGLISH_MODELS
+    return Models(model, {name: scale * say for name, say in encoders.items()})
 
 
 def other_templates(template: str) -> list[str]:

@@ -38,7 +38,7 @@ SUPPORT_SIZE, _FEWEST_SUPPORT = 200, 20
 _FEWEST_TO_ADAPT = 5
 _MOST_TO_CHOOSE_A_TEMPLATE = 200
 # Turn a score from the names into a logit, and into the odds that one class applies.
-_NAMES_SCALE, _APPLIES_SLOPE, _APPLIES_FROM = 1.7, 3, 0.8
+_NAMES_SCALE, _APPLIES_SLOPE, _APPLIES_FROM = 1.7, 3, 0.6
 
 
 class Data(NamedTuple):

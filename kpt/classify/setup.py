@@ -74,14 +74,16 @@ def given_classes(given: PromptClassifier) -> list[ClassDefinition] | None:
 
 
 def make_reader(given: PromptClassifier, task: Task, language: str, wording: str) -> Reader:
-    source = choose_models(language, wording).model if given.model is None else given.model
+    source = choose_models(task, language, wording).model if given.model is None else given.model
     model = load(LanguageModel, source, given.precision, given.device)
     if reads_only_english(model.tokenizer):
         language = ENGLISH
     template = given_template(given) or Template(choose_template(task, wording, model.fills_gaps))
     is_paper = given.method == "kpt" or given.finetune
     encoders: Any = (
-        choose_models(language, wording).encoders if given.encoders is None else given.encoders
+        choose_models(task, language, wording).encoders
+        if given.encoders is None
+        else given.encoders
     )
     if is_paper or (template.relates_fields and given.encoders is None):
         encoders = []
@@ -109,11 +111,7 @@ def make_verbalizer(
         return KnowledgeableVerbalizer(model.tokenizer, label_words=given.verbalizer, **options)
     # The words for a relation, such as "Yes" and "No", have no useful kin.
     is_relation = reader.template.relates_fields and all(each.words for each in definitions)
-    sources = (
-        []
-        if is_relation
-        else default_sources(model.tokenizer, model.weight, given.extra_sources or ())
-    )
+    sources = [] if is_relation else default_sources(model, given.extra_sources or ())
     return KnowledgeableVerbalizer(model.tokenizer, definitions, sources=sources, **options)
 
 

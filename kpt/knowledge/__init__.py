@@ -1,14 +1,12 @@
 """From a class name to candidate label words."""
 
 from kpt.knowledge.conceptnet import ConceptNet
-from kpt.knowledge.neighbours import ModelNeighbours
 from kpt.knowledge.sentiment import SentimentLexicon
 from kpt.knowledge.wordnet import WordNet
 from kpt.knowledge.words import Source, Word, expand
 
 __all__ = [
     "ConceptNet",
-    "ModelNeighbours",
     "SentimentLexicon",
     "Source",
     "Word",

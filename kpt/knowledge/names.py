@@ -9,7 +9,7 @@ _APOSTROPHES = "'’"
 NEGATIONS = frozenset(
     "no not non never without cannot can't don't doesn't didn't isn't won't".split()
 )
-_FUNCTION_WORDS = NEGATIONS | frozenset(
+FUNCTION_WORDS = NEGATIONS | frozenset(
     """a about after all also an and any are as at be been but by can did do does etc for from had
     has have how i if in into is it its me my of on or our so some such than that the their them
     they this to up very vs was we were what when where which who why will with you your""".split()
@@ -42,7 +42,7 @@ def content_words(name: str) -> list[str]:
     (['family', 'relationships'], ['the', 'who'])
     """
     words = list(dict.fromkeys(split_name(name)))
-    return [word for word in words if word not in _FUNCTION_WORDS] or words or [name.strip()]
+    return [word for word in words if word not in FUNCTION_WORDS] or words or [name.strip()]
 
 
 def terms(name: str) -> list[str]:

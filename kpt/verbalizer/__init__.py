@@ -2,6 +2,7 @@
 
 from kpt.verbalizer.label_words import LabelWords
 from kpt.verbalizer.module import KnowledgeableVerbalizer
+from kpt.verbalizer.neighbours import ModelNeighbours
 from kpt.verbalizer.refinements import Refinement
 
-__all__ = ["KnowledgeableVerbalizer", "LabelWords", "Refinement"]
+__all__ = ["KnowledgeableVerbalizer", "LabelWords", "ModelNeighbours", "Refinement"]

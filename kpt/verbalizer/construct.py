@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from kpt.errors import InputError
 from kpt.knowledge import Source, Word, expand
@@ -19,6 +20,7 @@ from kpt.knowledge.words import interleave
 from kpt.tokens import tokenize_words
 from kpt.verbalizer.classes import ClassDefinition
 from kpt.verbalizer.label_words import LabelWords
+from kpt.verbalizer.neighbours import EXAMPLE, ModelNeighbours
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase as Tokenizer
@@ -79,7 +81,28 @@ def from_sources(
                 _without(whole or offered, definition.exclude)[:room],
             )
         )
-    return found
+    own_model = next((each for each in sources if isinstance(each, ModelNeighbours)), None)
+    return _nearest_their_class(found, own_model) if own_model and not is_sentiment else found
+
+
+def _nearest_their_class(classes: Sequence[Candidates], model: ModelNeighbours) -> list[Candidates]:
+    """Graphs follow every sense of a name; drop the words that lie nearer to another class."""
+    centres = []
+    for anchors, others in classes:
+        examples = [word for word in others if word.relation == EXAMPLE][:10]
+        centres.append(
+            sum(model.direction([w.text for w in own]) for own in (anchors, examples) if own)
+        )
+    directions, kept = normalize(torch.stack(centres)), []
+    for owner, (anchors, others) in enumerate(classes):
+        cosines = model.vectors([word.text for word in [*others, *anchors]]) @ directions.T
+        nearest = cosines.argmax(dim=1).tolist()
+        kept.append(
+            Candidates(
+                anchors, [word for word, i in zip(others, nearest, strict=False) if i == owner]
+            )
+        )
+    return kept
 
 
 def tabulate(

@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
 from kpt.errors import InputError, check_choice, listing
-from kpt.knowledge import ModelNeighbours, SentimentLexicon, Source, Word, WordNet
+from kpt.knowledge import SentimentLexicon, Source, Word, WordNet
 from kpt.knowledge.sentiment import task_of
+from kpt.models import LanguageModel, load
 from kpt.tokens import tokenize_words
 from kpt.verbalizer.classes import Classes, define_classes
 from kpt.verbalizer.construct import as_given, from_sources, given_weights, tabulate
 from kpt.verbalizer.label_words import LabelWords, gather
+from kpt.verbalizer.neighbours import ModelNeighbours
 from kpt.verbalizer.refinements import BUILT_IN, Refinement
 
 if TYPE_CHECKING:
@@ -42,8 +44,8 @@ class KnowledgeableVerbalizer(nn.Module):
     which the first word is the class's anchor; a mapping from word to weight serves as a list.
     Columns follow the order given.
 
-    `sources` defaults to WordNet and VADER, and, given the model's (vocabulary, width)
-    `embeddings`, its nearest tokens. `refinements` lists what `refine` does, out of "frequency",
+    `sources` defaults to WordNet and VADER, and, given a `model`, its own nearest tokens and
+    examples. `refinements` lists what `refine` does, out of "frequency",
     "relevance", "calibration" and your own callables. A word of several pieces is scored by the
     "first" or by their "mean". A class averages its words' "logits" or "probabilities".
     """
@@ -60,7 +62,7 @@ class KnowledgeableVerbalizer(nn.Module):
         label_words: Mapping[Any, Sequence[str] | Mapping[str, float]] | None = None,
         *,
         sources: Sequence[Source] | None = None,
-        embeddings: Tensor | None = None,
+        model: Any = None,
         refinements: Sequence[str | Refinement] | None = None,
         pieces: str = "first",
         average: str = "logits",
@@ -70,7 +72,7 @@ class KnowledgeableVerbalizer(nn.Module):
         if classes is not None and label_words is None:
             definitions = define_classes(classes)
             if sources is None:
-                sources = default_sources(tokenizer, embeddings)
+                sources = default_sources(model and load(LanguageModel, model))
             candidates = from_sources(tokenizer, definitions, sources)
         elif classes is None and isinstance(label_words, Mapping):
             definitions = define_classes({key: {"words": own} for key, own in label_words.items()})
@@ -272,13 +274,11 @@ class KnowledgeableVerbalizer(nn.Module):
                 )
 
 
-def default_sources(
-    tokenizer: Tokenizer, embeddings: Tensor | None, extra: Sequence[Source] = ()
-) -> list[Source]:
+def default_sources(model: LanguageModel | None, extra: Sequence[Source] = ()) -> list[Source]:
     """A sentiment lexicon among `extra` takes VADER's place."""
     has_lexicon = any(isinstance(source, SentimentLexicon) for source in extra)
     lexicons = [] if has_lexicon else [SentimentLexicon()]
-    neighbours = [] if embeddings is None else [ModelNeighbours(tokenizer, embeddings)]
+    neighbours = [ModelNeighbours(model)] if model else []
     return [*extra, WordNet(), *lexicons, *neighbours]
 
 

@@ -1,0 +1,73 @@
+"""Words from the model itself, for names and phrases that no graph knows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from kpt.knowledge.names import FUNCTION_WORDS, content_words, readable
+from kpt.knowledge.sentiment import polarity
+from kpt.knowledge.words import Word, interleave
+from kpt.tokens import tokenize_words
+
+if TYPE_CHECKING:
+    from kpt.models import LanguageModel
+
+EXAMPLE = "example"
+_ASKING = ("Any {text}, such as a {mask}.", "Any {text}, such as {mask}.")
+
+
+class ModelNeighbours:
+    """The model's examples of a name, and the whole words nearest to it in its embedding table."""
+
+    def __init__(self, model: LanguageModel, count: int = 30) -> None:
+        self.model, self.count = model, count
+        centred = model.weight[: len(model.tokenizer)] - model.weight.mean(dim=0)
+        self._table = centred.div_(centred.norm(dim=1, keepdim=True).clamp(min=1e-9))
+
+    def __call__(self, name: str) -> Iterator[Word]:
+        # A vocabulary may hold "Magento" whole although it splits "magento".
+        spellings = ([word, word.capitalize(), word.upper()] for word in content_words(name))
+        pieces = [min(tokenize_words(self.model.tokenizer, each), key=len) for each in spellings]
+        known = [ids for ids in pieces if ids and self.model.tokenizer.unk_token_id not in ids]
+        centres = [self._table[ids].mean(dim=0) for ids in known]
+        nearest = [self._best(self._table @ centre, "neighbour") for centre in centres]
+        # The model makes up examples for a name that it knows only in pieces.
+        is_familiar = all(len(ids) == 1 for ids in pieces) and name.isascii()
+        is_asked = self.model.fills_gaps and is_familiar and polarity(name) is None
+        examples = [self._examples(name, template) for template in _ASKING if is_asked]
+        return interleave([*examples, *nearest])
+
+    def direction(self, words: Sequence[str]) -> Tensor:
+        """(width,): where the words lie in the embedding table, at a length of 1."""
+        mean = self.vectors(words).mean(dim=0)
+        return mean / mean.norm().clamp(min=1e-9)
+
+    def vectors(self, words: Sequence[str]) -> Tensor:
+        """(words, width)."""
+        pieces = tokenize_words(self.model.tokenizer, words)
+        return torch.stack([self._table[ids or [0]].mean(dim=0) for ids in pieces])
+
+    def _examples(self, name: str, template: str) -> list[Word]:
+        own, generic = self.model.mask_logits(template, [readable(name), "something"])
+        # Discount the words that would follow any name.
+        return self._best((own - generic / 2)[: len(self._table)], EXAMPLE)
+
+    def _best(self, scores: Tensor, relation: str) -> list[Word]:
+        tokenizer = self.model.tokenizer
+        # Ask for more than are needed, because many tokens are only parts of words.
+        tokens = scores.topk(min(4 * self.count, len(scores))).indices.tolist()
+        texts = [str(tokenizer.decode([token])).strip() for token in tokens]
+        return [
+            Word(text, "model", relation)
+            for text, token, again in zip(
+                texts, tokens, tokenize_words(tokenizer, texts), strict=True
+            )
+            if again == [token]
+            and text.isalpha()
+            and (len(text) > 2 or not text.isascii())
+            and text.lower() not in FUNCTION_WORDS
+        ][: self.count]
