@@ -58,9 +58,7 @@ def estimate(predictions: Iterable[Any], checked: Sequence[tuple[Any, Any]]) -> 
     random = np.random.default_rng(0)
     right, wrong = counts.trace(), len(checked) - counts.trace()
     hits = right + random.binomial(unchecked.sum(), random.beta(right + 0.5, wrong + 0.5, _DRAWS))
-    prior = (
-        0.5 * np.eye(len(index)) + 0.5 * (1 - np.eye(len(index))) / max(1, len(index) - 1) ** 0.5
-    )
+    prior = np.where(np.eye(len(index)), 0.5, 0.5 / max(1, len(index) - 1))
     totals = counts.sum(axis=0) + sum(
         random.multinomial(rest, random.dirichlet(seen + vague, _DRAWS))
         for rest, seen, vague in zip(unchecked, counts, prior, strict=True)

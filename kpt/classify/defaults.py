@@ -55,14 +55,14 @@ SENTENCES: dict[Task, str] = {
 }
 
 
-def choose_models(task: Task, language: str, wording: str) -> Models:
+def choose_models(language: str, wording: str, for_several_feelings: bool) -> Models:
     """`language` is that of the texts, and `wording` that of the class names."""
     if language == wording == "zh":
         return MULTILINGUAL_MODELS._replace(model="google-bert/bert-base-chinese")
     if language != ENGLISH:
         return MULTILINGUAL_MODELS
-    # Sentence encoders tell topics apart much better than feelings.
-    scale = 0.25 if task == "emotion" else 1
+    # A sentence encoder sees which feeling is nearest, but hardly whether it is there at all.
+    scale = 0.25 if for_several_feelings else 1
     model, encoders = ENGLISH_MODELS
     return Models(model, {name: scale * say for name, say in encoders.items()})
 

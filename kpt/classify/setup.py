@@ -31,7 +31,10 @@ def check_arguments(given: PromptClassifier) -> None:
     check_choice("method", given.method, ["auto", "kpt"])
     for name, least in [("max_length", 8), ("random_state", 0)]:
         value = getattr(given, name)
-        if not (isinstance(value, Integral) and value >= least) and (value, least) != (None, 0):
+        if not (isinstance(value, Integral) and int(value) >= least) and (value, least) != (
+            None,
+            0,
+        ):
             raise InputError(f"{name} must be a whole number from {least} up, but is {value!r}.")
     if not (isinstance(given.abstain, Real) and 0 <= float(given.abstain) <= 1):
         raise InputError(f"abstain must be True, False or from 0 to 1, but is {given.abstain!r}.")
@@ -74,14 +77,19 @@ def given_classes(given: PromptClassifier) -> list[ClassDefinition] | None:
 
 
 def make_reader(given: PromptClassifier, task: Task, language: str, wording: str) -> Reader:
-    source = choose_models(task, language, wording).model if given.model is None else given.model
+    several_feelings = given.multi_label and task == "emotion"
+    source = (
+        choose_models(language, wording, several_feelings).model
+        if given.model is None
+        else given.model
+    )
     model = load(LanguageModel, source, given.precision, given.device)
     if reads_only_english(model.tokenizer):
         language = ENGLISH
     template = given_template(given) or Template(choose_template(task, wording, model.fills_gaps))
     is_paper = given.method == "kpt" or given.finetune
     encoders: Any = (
-        choose_models(task, language, wording).encoders
+        choose_models(language, wording, several_feelings).encoders
         if given.encoders is None
         else given.encoders
     )

@@ -37,7 +37,7 @@ def evaluate(given: Namespace) -> None:
     classifier = saved or make_classifier(given, test[1] + (train[1] if train else []))
     truth = as_label_sets(test[1], classifier.multi_label)
     positions_of({label for own in truth for label in own or []}, classifier.classes_.tolist())
-    runs = []
+    runs: list[Scores] = []
     with (
         reporting(given, classifier) as report,
         temporary_cache(),

@@ -13,6 +13,7 @@ from kpt.cli.training import prepare
 from kpt.errors import InputError
 from kpt.tables import Table, cell_text, find_column, writing
 from kpt.tables.columns import column_key
+from kpt.tables.table import Chunk
 
 ANSWER_COLUMN = "true_label"
 
@@ -88,7 +89,8 @@ def _check_output(given: Namespace) -> None:
 def _write_sheet(
     given: Namespace, table: Table, positions: Sequence[int], added: Mapping[str, Any]
 ) -> None:
-    wanted, found, start = set(positions), {}, 0
+    wanted, start = set(positions), 0
+    found: dict[int, Chunk] = {}
     for chunk in table.chunks():
         found |= {start + i: chunk.only(i) for i in range(len(chunk.rows)) if start + i in wanted}
         start += len(chunk.rows)

@@ -14,17 +14,29 @@ FUNCTION_WORDS = NEGATIONS | frozenset(
     has have how i if in into is it its me my of on or our so some such than that the their them
     they this to up very vs was we were what when where which who why will with you your""".split()
 )
+_SHORT_FORMS = {
+    "sci": "science",
+    "tech": "technology",
+    "biz": "business",
+    "econ": "economics",
+    "edu": "education",
+    "gov": "government",
+    "govt": "government",
+    "intl": "international",
+    "mgmt": "management",
+}
 
 
 def split_name(name: str) -> list[str]:
     """The lower-case words of a name.
 
     >>> split_name("MeanOfTransportation"), split_name("Sci/Tech"), split_name("C++_tips")
-    (['mean', 'of', 'transportation'], ['sci', 'tech'], ['c++', 'tips'])
+    (['mean', 'of', 'transportation'], ['science', 'technology'], ['c++', 'tips'])
     """
     spaced = _CAMEL_HUMP.sub(" ", unicodedata.normalize("NFKC", name)).lower()
     runs = ("".join(run) for inside, run in groupby(spaced, _is_in_a_word) if inside)
-    return [word for run in runs if (word := run.lstrip("+#").strip(_APOSTROPHES))]
+    words = (run.lstrip("+#").strip(_APOSTROPHES) for run in runs)
+    return [_SHORT_FORMS.get(word, word) for word in words if word]
 
 
 def readable(name: str) -> str:

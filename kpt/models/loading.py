@@ -95,9 +95,9 @@ def _from_module(kind: type[E], source: Any, precision: str, device: torch.devic
     stamp = (kind, precision, device, id(tokenizer), [p._version for p in module.parameters()])
     if module not in _BY_MODULE or _BY_MODULE[module][0] != stamp:
         if tokenizer is None:
-            with _explained(module.name_or_path, "pass model=(model, tokenizer)"):
+            with _explained(str(module.name_or_path), "pass model=(model, tokenizer)"):
                 tokenizer = transformers.AutoTokenizer.from_pretrained(module.name_or_path)
-        with_head = transformers.MODEL_FOR_MASKED_LM_MAPPING.get(type(module.config), ())
+        with_head: Any = transformers.MODEL_FOR_MASKED_LM_MAPPING.get(type(module.config), ())
         _check(kind, type(module).__name__, tokenizer, has_head=isinstance(module, with_head))
         own: Any = copy.deepcopy(module)
         _BY_MODULE[module] = stamp, kind(own.to(device, torch.float32), tokenizer, precision, None)

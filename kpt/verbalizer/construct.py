@@ -91,7 +91,9 @@ def _nearest_their_class(classes: Sequence[Candidates], model: ModelNeighbours) 
     for anchors, others in classes:
         examples = [word for word in others if word.relation == EXAMPLE][:10]
         centres.append(
-            sum(model.direction([w.text for w in own]) for own in (anchors, examples) if own)
+            torch.stack(
+                [model.direction([w.text for w in own]) for own in (anchors, examples) if own]
+            ).sum(dim=0)
         )
     directions, kept = normalize(torch.stack(centres)), []
     for owner, (anchors, others) in enumerate(classes):

@@ -1,0 +1,92 @@
+import pytest
+import torch
+import transformers
+from conftest import FAMILIES, TEXTS, make_model
+
+from kpt import InputError, Template
+from kpt.models import LanguageModel, MaskedModel, SentenceEncoder, kernels, load
+
+TEMPLATE = Template("A {mask} news : {text}")
+REAL = [
+    "FacebookAI/roberta-base",
+    "google-bert/bert-base-uncased",
+    "distilbert/distilbert-base-uncased",
+    "FacebookAI/xlm-roberta-base",
+    "answerdotai/ModernBERT-base",
+]
+
+
+def assert_matches_transformers(model, tolerance):
+    prompts = [row.prompts[0] for row in model.encode(TEMPLATE, TEXTS[:8])]
+    with torch.no_grad():
+        expected = [
+            model.module(input_ids=torch.tensor([p.ids])).logits[0, p.mask] for p in prompts
+        ]
+    torch.testing.assert_close(
+        model.mask_logits(TEMPLATE, TEXTS[:8]), torch.stack(expected), atol=tolerance, rtol=0
+    )
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.2)])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_tuned_path_equals_transformers(folders, family, precision, tolerance):
+    assert_matches_transformers(load(MaskedModel, folders[family], precision, "cpu"), tolerance)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", REAL)
+def test_real_models_equal_transformers(name):
+    assert_matches_transformers(load(MaskedModel, name, "fp32", "cpu"), 2e-3)
+
+
+@pytest.mark.parametrize("family", ["encoder", "modernbert"])
+def test_sentence_vectors_are_mean_pooled(folders, family):
+    encoder = load(SentenceEncoder, folders[family], "fp32", "cpu")
+    inputs = [torch.tensor([encoder.tokenizer(text)["input_ids"]]) for text in TEXTS]
+    means = torch.stack([encoder.module(ids).last_hidden_state[0].mean(dim=0) for ids in inputs])
+    torch.testing.assert_close(encoder.embed(TEXTS), torch.nn.functional.normalize(means))
+
+
+@pytest.mark.parametrize("gelu", [False, True])
+def test_onednn_equals_the_plain_product(gelu):
+    if not torch.backends.mkldnn.is_available():
+        pytest.skip("this torch has no oneDNN")
+    weight, bias, inputs = torch.randn(24, 16), torch.randn(24), torch.randn(5, 16)
+    expected = kernels.plain_linear(weight, bias, gelu)(inputs)
+    torch.testing.assert_close(kernels.onednn_linear(weight, bias, gelu)(inputs), expected)
+
+
+def test_a_model_without_a_head_is_refused(folders):
+    with pytest.raises(InputError, match="no trained masked-word head"):
+        load(LanguageModel, folders["encoder"])
+    with pytest.raises(InputError, match="no trained masked-word head"):
+        load(LanguageModel, make_model("bert", transformers.AutoModel))
+
+
+def test_a_missing_model_is_named(tmp_path):
+    with pytest.raises(InputError, match="Cannot load the model"):
+        load(LanguageModel, tmp_path / "absent")
+
+
+def test_a_model_is_loaded_once(folders):
+    assert load(LanguageModel, folders["bert"]) is load(MaskedModel, folders["bert"])
+
+
+def test_the_callers_model_is_left_alone():
+    module, tokenizer = make_model("roberta")
+    load(LanguageModel, (module.train(), tokenizer), "bf16")
+    assert module.training
+    assert all(
+        weight.requires_grad and weight.dtype == torch.float32 for weight in module.parameters()
+    )
+
+
+def test_cached_vectors_are_not_computed_again(folders, tmp_path, monkeypatch):
+    monkeypatch.setenv("KPT_VECTOR_CACHE", str(tmp_path))
+    model, other = (load(MaskedModel, folders[family]) for family in ("roberta", "modernbert"))
+    first = model.mask_logits(TEMPLATE, TEXTS)
+    for each in (model, other):
+        monkeypatch.setattr(each, "_run", None)
+    assert torch.equal(model.mask_logits(TEMPLATE, TEXTS), first)
+    with pytest.raises(TypeError):
+        other.mask_logits(TEMPLATE, TEXTS)
