@@ -34,4 +34,11 @@ def coverage(shares: list[float], right: float, checked: int, trials: int) -> tu
 
 if __name__ == "__main__":
     header = ["Classes", "Accuracy, 100 rows", "Shares, 100 rows", "Accuracy, 300", "Shares, 300"]
-    print_table(header, ([name, *coverage(*own, 100, 400), *coverage(*own, 300, 400)] for name, own in CASES.items()), mean=True)
+    print_table(
+        header,
+        (
+            [name, *coverage(*own, 100, 400), *coverage(*own, 300, 400)]
+            for name, own in CASES.items()
+        ),
+        mean=True,
+    )

@@ -53,16 +53,11 @@ def curve(given: Namespace) -> None:
 def suggestions(given: Namespace) -> None:
     def row(name: str) -> list[Any]:
         test, pool = load(given.data, name, CORE[name]), load(given.data, name, 1500, "train")
-        if given.on_train:
-            test = pool
 
         def score(chosen: list[int]) -> float:
             texts, labels, classes = pool.take(chosen)
             fitted = PromptClassifier(classes).fit(texts, labels, unlabeled=test.texts)
-            scored = test.take(
-                [i for i in range(len(test.texts)) if test is not pool or i not in chosen]
-            )
-            return accuracy(fitted.predict(scored.texts), scored.labels)
+            return accuracy(fitted.predict(test.texts), test.labels)
 
         start = PromptClassifier(pool.classes).fit(pool.texts)
         seeds = range(given.seeds)
@@ -148,8 +143,7 @@ if __name__ == "__main__":
     arguments = parser(__doc__, parts)
     arguments.add_argument("--seeds", type=int, default=3)
     arguments.add_argument("--setfit", metavar="PYTHON", help="time it with no vector cache")
-    arguments.add_argument("--on-train", action="store_true", help="score suggestions on train")
     given = arguments.parse_args()
-    warnings.filterwarnings("ignore", ".* too long")
+    warnings.filterwarnings("ignore", ".* too long|The number of unique classes")
     for part in given.only:
         parts[part](given)

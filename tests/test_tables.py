@@ -124,3 +124,8 @@ def test_broken_files_name_the_cause_and_leave_the_output(tmp_path, name, conten
         extend(tmp_path / name, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "old"
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_utf8_after_a_long_ascii_start(tmp_path):
+    (tmp_path / "in.txt").write_text("plain words\n" * 100_000 + "café\n", encoding="utf-8")
+    assert read(tmp_path / "in.txt")[-1] == ["café"]

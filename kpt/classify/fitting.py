@@ -159,7 +159,7 @@ def _choose_by_labels(start: Fitted, labelled: Examples) -> Reader:
     guesses = (start.featurize(vectors) @ start.head.scores).argmax(dim=1)
     agreement = (guesses == targets.argmax(dim=1)).float().mean()
     chance = 1 / targets.shape[1]
-    if len(targets) < 3 * targets.shape[1] or agreement > chance + (1 - chance) / 3:
+    if len(targets) < 3 * targets.shape[1] or agreement > chance + (1 - chance) / 2:
         return reader
     usual, best, most = left_out_hits(vectors, reader.views, targets), reader, 0.0
     for source in other_templates(reader.template.source):

@@ -10,8 +10,6 @@ from kpt.classify.fitted import Fitted
 from kpt.models.encoder import Progress
 from kpt.template import Row
 
-POWER = 1.0
-
 
 def suggest(
     fitted: Fitted, rows: Sequence[Row], count: int, seed: int, progress: Progress | None
@@ -25,7 +23,7 @@ def suggest(
     features = fitted.featurize(fitted.reader.read(rows, progress).vectors)
     points = Corpus(features, fitted.reader.views, len(fitted.verbalizer.classes)).points
     probabilities = fitted.probabilities(features)
-    doubt = (probabilities * (1 - probabilities)).sum(dim=1).float() ** POWER + 1e-6
+    doubt = (probabilities * (1 - probabilities)).sum(dim=1).float() + 1e-6
     clusters = KMeans(count, n_init=1, random_state=seed).fit(points, sample_weight=doubt)
     distances = torch.from_numpy(clusters.transform(points)) / doubt[:, None] ** 0.1
     sizes = torch.bincount(torch.from_numpy(clusters.labels_), doubt, count)

@@ -82,14 +82,13 @@ class _File:
                 or chardet.detect(
                     stream.read(_SAMPLE_BYTES),
                     max_bytes=_SAMPLE_BYTES,
-                    exclude_encodings=["ascii"],
                     encoding_era=chardet.EncodingEra.MODERN_WEB,
-                    no_match_encoding="utf-8",
                 )["encoding"]
             )
         if found is None:
             raise self.unreadable("it is not text", "name its kind with --format")
-        return found.lower()
+        # What follows an ASCII start is most likely UTF-8, and is refused if it is not.
+        return "utf-8" if found == "ascii" else found.lower()
 
     def lines(self, encoding: str) -> Iterator[str]:
         try:
