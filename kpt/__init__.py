@@ -7,12 +7,16 @@ if TYPE_CHECKING:
     from kpt.classify.estimator import PromptClassifier
     from kpt.classify.finetune import FineTuning
     from kpt.classify.labels import draw_shots
+    from kpt.demos.selector import DemoSelector
     from kpt.errors import InputError
+    from kpt.models.endpoint import Endpoint
     from kpt.template import Template
     from kpt.verbalizer import KnowledgeableVerbalizer
 
 __version__ = "0.1.0"
 __all__ = [
+    "DemoSelector",
+    "Endpoint",
     "FineTuning",
     "InputError",
     "KnowledgeableVerbalizer",
@@ -23,6 +27,8 @@ __all__ = [
 
 # Imported on first use: torch and transformers take seconds to load.
 _HOMES = {
+    "DemoSelector": "kpt.demos.selector",
+    "Endpoint": "kpt.models.endpoint",
     "FineTuning": "kpt.classify.finetune",
     "InputError": "kpt.errors",
     "KnowledgeableVerbalizer": "kpt.verbalizer",

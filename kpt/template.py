@@ -93,6 +93,17 @@ class Template:
         names = [part.text for part in self._parts if part.in_braces and part.text != SEPARATOR]
         return 0 < names.index(MASK) < len(names) - 1
 
+    def check_mask_is_last(self) -> None:
+        if (self._parts[-1].text, self._parts[-1].in_braces) != (MASK, True):
+            raise InputError(
+                f"A model that continues a text needs {{mask}} at the end of {self.source!r}; move it there."
+            )
+
+    def after(self, demonstrations: Sequence[tuple[Row, str]]) -> Template:
+        """This template, preceded by itself filled with each of some rows and their answers."""
+        solved = (self.render(row, answer, separator="") + "\n\n" for row, answer in demonstrations)
+        return Template("".join(solved).replace("{", "{{").replace("}", "}}") + self.source)
+
     def render(self, row: Row | str, mask: str = "[MASK]", separator: str = "[SEP]") -> str:
         """The prompt as people read it. Models get theirs from `encode`."""
         values = {**self._as_row(row), MASK: mask, SEPARATOR: separator}
@@ -104,10 +115,18 @@ class Template:
         rows: Sequence[Row | str],
         max_length: int = 256,
         max_windows: int = 1,
+        fills_gaps: bool = True,
     ) -> list[Windows]:
-        """Turn each row into at most `max_windows` prompts of at most `max_length` tokens."""
+        """Turn each row into at most `max_windows` prompts of at most `max_length` tokens.
+
+        For a model that only continues a text, the prompt ends where the mask would stand.
+        """
+        if not fills_gaps:
+            self.check_mask_is_last()
         head, tail = frame(tokenizer)
         fixed = [self._fixed_ids(tokenizer, part) for part in self._parts]
+        if not fills_gaps:
+            fixed[-1] = []
         taken = len(head) + len(tail) + sum(len(ids) for ids in fixed if ids)
         room = max_length - taken
         if room < len(self._slots):
@@ -123,7 +142,7 @@ class Template:
             remaining = iter(fillings)
             body = [i for ids in fixed for i in (next(remaining) if ids is None else ids)]
             ids = (*head, *body, *tail)
-            return Prompt(ids, ids.index(tokenizer.mask_token_id))
+            return Prompt(ids, ids.index(tokenizer.mask_token_id) if fills_gaps else len(ids) - 1)
 
         encoded = []
         for start in range(0, len(texts), len(slots)):
@@ -146,7 +165,10 @@ class Template:
         """The ids of a part that is the same in every prompt; None for a field."""
         if not part.in_braces:
             return tokenize(tokenizer, [part.space + part.text])[0]
-        control = {MASK: [tokenizer.mask_token_id], SEPARATOR: [tokenizer.sep_token_id]}
+        control = {
+            MASK: [tokenizer.mask_token_id],
+            SEPARATOR: [tokenizer.sep_token_id or tokenizer.eos_token_id],
+        }
         return control.get(part.text)
 
 

@@ -51,6 +51,14 @@ def frame(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
     return ids[: is_control.index(0)], ids[len(ids) - is_control[::-1].index(0) :]
 
 
+def control_ids(tokenizer: Tokenizer, trusted: str) -> list[int]:
+    """The ids of a text that is not the user's, in which control tokens count."""
+    with _LOCK:
+        return list(
+            tokenizer(trusted, add_special_tokens=False, split_special_tokens=False)["input_ids"]
+        )
+
+
 def _ids(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
     if not texts:
         return []

@@ -64,7 +64,7 @@ def make_tokenizer(family):
         )
     core.train_from_iterator([f" {text}" for text in _VOCABULARY], trainer)
     start, pad, end, unknown, mask = controls
-    if family in ("gpt2", "llama"):
+    if family in ("gpt2", "llama", "qwen2", "gpt_neox"):
         return transformers.PreTrainedTokenizerFast(
             tokenizer_object=core, eos_token=end, unk_token=unknown
         )
@@ -89,6 +89,8 @@ def make_model(family, auto_class=transformers.AutoModelForMaskedLM):
     sizes |= {
         "distilbert": {"hidden_dim": 64},
         "gpt2": {},
+        "llama": {"intermediate_size": 64, "num_key_value_heads": 2},
+        "qwen2": {"intermediate_size": 64, "num_key_value_heads": 2},
         "t5": {"d_ff": 64, "d_kv": 8, "num_decoder_layers": 2, "decoder_start_token_id": 1},
         "modernbert": {"intermediate_size": 64, "cls_token_id": 0, "sep_token_id": 2},
     }.get(family, {"intermediate_size": 64})

@@ -140,4 +140,4 @@ def test_suggestions_skip_empty_texts_and_repeats(tiny):
 
 @pytest.mark.parametrize("case", CASES)
 def test_audit_intervals_hold_the_truth_about_95_times_in_100(case):
-    assert coverage(*CASES[case], checked=200, trials=100) == pytest.approx((95, 95), abs=4.5)
+    assert coverage(*CASES[case], checked=300, trials=200) == pytest.approx((95, 95), abs=3.5)

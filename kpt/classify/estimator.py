@@ -55,6 +55,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         abstain: bool | float = False,
         class_shares: Mapping[Any, float] | None = None,
         finetune: str | FineTuning | None = None,
+        demonstrations: Sequence[Sequence[Any]] | None = None,
         encoders: Any = None,
         extra_sources: Sequence[Source] | None = None,
         device: str | torch.device | None = None,
@@ -72,6 +73,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         self.abstain = abstain
         self.class_shares = class_shares
         self.finetune = finetune
+        self.demonstrations = demonstrations
         self.encoders = encoders
         self.extra_sources = extra_sources
         self.device = device

@@ -55,6 +55,7 @@ def fit(given: PromptClassifier, data: Data) -> Fitted:
     reader = setup.make_reader(
         given, meanings.task, data.language, language_of_names(data.definitions)
     )
+    reader = setup.with_demonstrations(given, reader, data.definitions)
     if reads_only_english(reader.model.tokenizer):
         check_readable([joined(row) for row in [*data.labelled.rows, *data.unlabelled]])
         readable = [row for row in data.unlabelled if not is_in_another_script(joined(row))]
@@ -95,7 +96,7 @@ def _fit_auto(given: PromptClassifier, data: Data, meanings: Meanings, reader: R
         as_shares(given.class_shares, [d.label for d in data.definitions]),
     )
     verbalizer, by_names, everyday = _from_names(given, data, meanings, reader)
-    if labelled.rows and given.template is None and not given.multi_label:
+    if labelled.rows and given.template is None and not (given.multi_label or given.demonstrations):
         sample = labelled.take(range(min(len(labelled.rows), _MOST_TO_CHOOSE_A_TEMPLATE)))
         better = _choose_by_labels(Fitted(reader, verbalizer, Head(by_names)), sample)
         if better is not reader:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from kpt.classify.defaults import choose_models, choose_template
+from kpt.classify.inputs import as_rows
 from kpt.classify.labels import positions_of
 from kpt.classify.language import ENGLISH, reads_only_english
 from kpt.classify.reader import Reader
@@ -17,6 +19,7 @@ from kpt.knowledge.names import split_name
 from kpt.knowledge.sentiment import Task
 from kpt.models import LanguageModel, SentenceEncoder, load
 from kpt.template import Template
+from kpt.tokens import tokenize
 from kpt.verbalizer import KnowledgeableVerbalizer
 from kpt.verbalizer.classes import ClassDefinition, define_classes
 from kpt.verbalizer.module import default_sources
@@ -102,6 +105,39 @@ def make_reader(given: PromptClassifier, task: Task, language: str, wording: str
         for each, say in zip(sources, says, strict=True)
     }
     return Reader(model, loaded, template, int(given.max_length), 1 if is_paper else MOST_WINDOWS)
+
+
+def with_demonstrations(
+    given: PromptClassifier, reader: Reader, definitions: Sequence[ClassDefinition]
+) -> Reader:
+    """They become part of the template, and take none of the room that a text has."""
+    shown, model = [], reader.model
+    # A demonstration names its class by the label, or by the word that stands for it.
+    answers = [each.words[0] if each.words else each.meaning for each in definitions]
+    for text, label, *_ in given.demonstrations or ():
+        names = answers if label in answers else [each.label for each in definitions]
+        shown.append(
+            (
+                next(as_rows([text], reader.template.fields)),
+                answers[positions_of([label], names)[0]],
+            )
+        )
+
+    def length(template: Template) -> int:
+        return len(tokenize(model.tokenizer, [template.source])[0])
+
+    for dropped in range(len(shown) + 1):
+        template = reader.template.after(shown[dropped:])
+        needed = reader.max_length + length(template) - length(reader.template)
+        if needed <= model.max_length:
+            break
+    if dropped:
+        warnings.warn(
+            f"The first {dropped} demonstrations were dropped, to leave room for the text in the "
+            f"model's {model.max_length} tokens; lower max_length to keep more.",
+            stacklevel=2,
+        )
+    return replace(reader, template=template, max_length=needed)
 
 
 def make_verbalizer(

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Sequence
 from importlib import import_module
 
+from kpt.caching import caching
 from kpt.cli.arguments import build_parser
 from kpt.errors import InputError
 
@@ -16,12 +17,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if threading.current_thread() is threading.main_thread():
         # Unwind as on Ctrl-C, so that no partial file stays behind.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if getattr(given, "cache", None):
-        os.environ["KPT_VECTOR_CACHE"] = str(given.cache)
     # Imported only now: torch and transformers take seconds to load.
     module, _, function = given.run.partition(":")
     try:
-        getattr(import_module(f"kpt.cli.{module}"), function)(given)
+        with caching(getattr(given, "cache", None)):
+            getattr(import_module(f"kpt.cli.{module}"), function)(given)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again at exit.

@@ -88,6 +88,9 @@ def build_parser() -> ArgumentParser:
     audit.add_argument("--json", action="store_true", help="print the estimates as JSON")
     _add(audit, _file, _reading)
 
+    demos = _command(commands, "demos", "demos:demos", "choose demonstrations from solved examples")
+    _add(demos, _file, _demonstrations, _endpoint, _running, _reading)
+
     lexicon = commands.add_parser("lexicon", help="import ConceptNet")
     actions = lexicon.add_subparsers(required=True, metavar="ACTION")
     importing = _command(
@@ -194,11 +197,71 @@ def _models(command: ArgumentParser) -> None:
     _running(command)
 
 
+def _demonstrations(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--model", default="HuggingFaceTB/SmolLM2-360M", help="default %(default)s")
+    add(
+        "--answer-column",
+        dest="label_column",
+        metavar="NAME",
+        help="default: answers, answer or label",
+    )
+    add("--task", choices=["qa", "label", "reasoning"], help="default: by the answers")
+    add("--template", help="{mask} comes last, where the answer goes")
+    add("--label-words", metavar="FILE", help="YAML: the words that stand for each label")
+    add("--system", metavar="TEXT", help="a system prompt")
+    add(
+        "--kind",
+        action="append",
+        choices=["known", "half-known", "unknown", "random"],
+        help="may be repeated",
+    )
+    add(
+        "--order",
+        default="given",
+        choices=["given", "random", "alphabetical", "best-first", "best-last"],
+    )
+    add("--shots", type=_positive, metavar="N", help="examples in a set")
+    add(
+        "--candidates",
+        type=_positive,
+        default=1000,
+        metavar="N",
+        help="examples to probe (default 1000)",
+    )
+    add("--encoder", default="sentence-transformers/all-MiniLM-L6-v2", metavar="MODEL")
+    add("--seed", type=int, default=0)
+    add("--export", default="text", choices=["text", "jsonl", "messages"])
+    add("-o", "--output", type=Path, help="default: standard output")
+    add = command.add_argument_group("comparing").add_argument
+    add("--compare", metavar="FILE", help="score each kind on these held-out queries")
+    add("--sets", type=_positive, default=4, metavar="N", help="of each kind (default 4)")
+    add("--retrieve", action="store_true", help="give each query its nearest examples of the kind")
+    add("--current", metavar="FILE", help="your present demonstrations, to score beside the kinds")
+    add("--metric", choices=["f1", "overlap", "exact", "accuracy"])
+    add("--study", choices=["orders", "single-answers"], help="compare these in place of the kinds")
+    add("--plot", type=Path, metavar="PNG")
+
+
+def _endpoint(command: ArgumentParser) -> None:
+    add = command.add_argument_group("a model on a server").add_argument
+    add("--endpoint", metavar="URL", help="OpenAI-compatible; a key is read from KPT_API_KEY")
+    add("--completions", action="store_true", help="send plain text, not chat messages")
+    add("--concurrency", type=_positive, default=4, metavar="N", help="default 4")
+    add("--max-requests", type=_positive, metavar="N", help="refuse a job that may take more")
+    add("--dry-run", action="store_true", help="only count the requests")
+
+
 def _running(command: ArgumentParser) -> None:
     add = command.add_argument_group("running").add_argument
     add("--precision", choices=["auto", "fp32", "bf16"])
     add("--device", help="cpu, cuda or mps; default: the fastest present")
-    add("--cache", type=Path, metavar="DIR", help="keep vectors here, so that reruns take seconds")
+    add(
+        "--cache",
+        type=Path,
+        metavar="DIR",
+        help="keep model outputs here, so that reruns take seconds",
+    )
 
 
 def _reading(command: ArgumentParser) -> None:

@@ -3,11 +3,13 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from kpt import PromptClassifier
+from kpt.caching import cache_folder, caching
 from kpt.classify.fitted import Result
 from kpt.classify.labels import as_label_sets, draw_shots, positions_of
 from kpt.classify.metrics import Scores, measure
@@ -16,7 +18,6 @@ from kpt.cli.report import reporting
 from kpt.cli.texts import Texts, open_input
 from kpt.cli.training import describe, fields_of, load_classifier, make_classifier, read_train
 from kpt.errors import InputError
-from kpt.models.cache import temporary_cache
 
 Labelled = tuple[list[list[str]], list[Any]]
 
@@ -40,7 +41,9 @@ def evaluate(given: Namespace) -> None:
     runs: list[Scores] = []
     with (
         reporting(given, classifier) as report,
-        temporary_cache(),
+        # Every draw reads the same texts.
+        TemporaryDirectory() as scratch,
+        caching(cache_folder() or scratch),
         progress_bar(given, len(test[0])) as progress,
     ):
         classifier.set_params(progress=progress)

@@ -11,8 +11,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kpt.errors import InputError
-from kpt.files import replacing
+from kpt.files import check_writable, replacing
 from kpt.labels import label_key
 
 if TYPE_CHECKING:
@@ -39,9 +38,7 @@ def reporting(given: Namespace, classifier: PromptClassifier) -> Iterator[Add]:
     if given.report is None:
         yield lambda *_: None
         return
-    others = (given.file, given.train, getattr(given, "output", None))
-    if given.report.resolve() in (Path(each).resolve() for each in others if each):
-        raise InputError(f"The report would replace {given.report}; give --report another name.")
+    check_writable(given.report, [given.file, given.train, getattr(given, "output", None)])
     report = _Report(classifier)
     with replacing(given.report) as scratch:
         yield report.add

@@ -15,7 +15,7 @@ from kpt.cli.console import print_columns, progress_bar, say
 from kpt.cli.texts import open_input
 from kpt.cli.training import extra_sources, make_classifier, prepare
 from kpt.errors import InputError
-from kpt.files import replacing
+from kpt.files import check_writable, replacing
 from kpt.knowledge import SentimentLexicon, WordNet, expand
 from kpt.knowledge.conceptnet_import import DEFAULT_RELATIONS, import_conceptnet
 
@@ -41,6 +41,8 @@ def words(given: Namespace) -> None:
         candidates = expand(names[0], [*extra_sources(given), WordNet(), SentimentLexicon()])
         print_columns([("word", "source", "relation"), *candidates])
         return
+    if given.output:
+        check_writable(given.output, [given.file, given.classes_file])
     given.classes = names or given.classes
     verbalizer = _refined(given)
     described = verbalizer.describe()

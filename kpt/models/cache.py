@@ -1,38 +1,23 @@
 """An opt-in store of vectors, so that a text goes through a model only once across runs."""
 
 import hashlib
-import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 from torch import Tensor
 
+from kpt.caching import cache_folder
 from kpt.template import Prompt
-
-VARIABLE = "KPT_VECTOR_CACHE"
-
-
-@contextmanager
-def temporary_cache() -> Iterator[None]:
-    """Cache vectors for the length of the block, unless they are being cached already."""
-    with TemporaryDirectory() as folder:
-        os.environ.setdefault(VARIABLE, folder)
-        try:
-            yield
-        finally:
-            if os.environ[VARIABLE] == folder:
-                del os.environ[VARIABLE]
 
 
 def through_cache(
     identity: str, prompts: Sequence[Prompt], compute: Callable[[Sequence[Prompt]], Tensor]
 ) -> Tensor:
     """`compute(prompts)`, reusing stored rows. `identity` names weights that cannot change."""
-    folder = os.environ.get(VARIABLE)
+    folder = cache_folder()
     if not folder:
         return compute(prompts)
     Path(folder).mkdir(parents=True, exist_ok=True)

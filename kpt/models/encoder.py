@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from kpt.models.cache import through_cache
 from kpt.models.hardware import DTYPES
@@ -58,6 +59,12 @@ class Encoder(ABC):
         sample = torch.cat([each.flatten()[-8:].float().cpu() for each in self.module.parameters()])
         return hashlib.sha256(sample.numpy().tobytes()).hexdigest()[:16]
 
+    @property
+    def identity(self) -> str:
+        """Changes whenever the outputs may."""
+        is_from_hub = self.checkpoint and self.checkpoint.revision
+        return f"{self.auto_class} {self.checkpoint if is_from_hub else self.fingerprint} {self.precision}"
+
     def __deepcopy__(self, memo: object) -> Encoder:
         return self
 
@@ -74,10 +81,7 @@ class Encoder(ABC):
         prompts = [prompt for row in rows for prompt in row.prompts]
         # Sorted prompts share attention calls, and equal prompts are computed once.
         distinct = sorted(dict.fromkeys(prompts), key=lambda prompt: -len(prompt.ids))
-        is_from_hub = self.checkpoint and self.checkpoint.revision
-        weights = self.checkpoint if is_from_hub else self.fingerprint
-        identity = f"{self.auto_class} {weights} {self.precision}"
-        vectors = through_cache(identity, distinct, lambda todo: self._compute(todo, progress))
+        vectors = through_cache(self.identity, distinct, lambda todo: self._compute(todo, progress))
         place = {prompt: index for index, prompt in enumerate(distinct)}
         windows = vectors[[place[prompt] for prompt in prompts]]
         return mean_of_runs(windows, [len(row.prompts) for row in rows])
@@ -86,7 +90,9 @@ class Encoder(ABC):
         total = sum(len(prompt.ids) for prompt in prompts)
         vectors = torch.empty(len(prompts), self.width)
         with torch.inference_mode():
-            for batch in _batches(prompts, _TOKENS_A_BATCH[self.device.type]):
+            for batch in batches(
+                [len(prompt.ids) for prompt in prompts], _TOKENS_A_BATCH[self.device.type]
+            ):
                 vectors[batch] = self._run(prompts[batch]).float().cpu()
                 if progress:
                     progress(sum(len(prompt.ids) for prompt in prompts[batch]) / total)
@@ -109,11 +115,14 @@ class Encoder(ABC):
         """(prompts, width), by the fastest path."""
 
 
-def padded(sequences: Sequence[Sequence[int]], padding: int) -> tuple[Tensor, Tensor]:
+def padded(
+    sequences: Sequence[Sequence[int]], padding: int, left: bool = False
+) -> tuple[Tensor, Tensor]:
     """The ids and which of them are real, both (sequences, longest)."""
-    longest = max(map(len, sequences))
-    ids = torch.tensor([[*each, *[padding] * (longest - len(each))] for each in sequences])
-    return ids, (torch.arange(longest) < torch.tensor([[len(each)] for each in sequences])).long()
+    rows, side = [torch.tensor(each) for each in sequences], "left" if left else "right"
+    return pad_sequence(rows, True, padding, side), pad_sequence(
+        [torch.ones_like(r) for r in rows], True, 0, side
+    )
 
 
 def mean_of_runs(vectors: Tensor, lengths: Sequence[int]) -> Tensor:
@@ -122,10 +131,10 @@ def mean_of_runs(vectors: Tensor, lengths: Sequence[int]) -> Tensor:
     return torch.stack([vectors[start:stop].mean(dim=0) for start, stop in bounds])
 
 
-def _batches(prompts: Sequence[Prompt], budget: int) -> Iterator[slice]:
-    """Cut prompts, longest first, into batches that fit the budget even if padded."""
+def batches(lengths: Sequence[int], budget: int) -> Iterator[slice]:
+    """Cut sequences, longest first, into batches that fit the budget even if padded."""
     start = 0
-    while start < len(prompts):
-        stop = start + max(1, budget // len(prompts[start].ids))
+    while start < len(lengths):
+        stop = start + max(1, budget // lengths[start])
         yield slice(start, stop)
         start = stop

@@ -1,10 +1,11 @@
 """Load each model once a process, and turn the ways that this fails into plain messages."""
 
 import copy
+import json
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
@@ -20,6 +21,7 @@ from kpt.models.encoder import Encoder
 from kpt.models.hardware import choose_device, choose_precision
 from kpt.models.language import LanguageModel
 from kpt.models.masked import MaskedModel
+from kpt.models.sentence import SentenceEncoder
 
 E = TypeVar("E", bound=Encoder)
 
@@ -51,8 +53,6 @@ def load(
         source = source.checkpoint or (source.module, source.tokenizer)
     if isinstance(source, str | os.PathLike):
         source = Checkpoint(os.fspath(source))
-    if kind is LanguageModel:
-        kind = cast(type[E], MaskedModel)
     with _LOCK, _quiet_transformers():
         if isinstance(source, Checkpoint):
             return _from_checkpoint(kind, source, precision, place)
@@ -76,10 +76,16 @@ def _from_checkpoint(kind: type[E], asked: Checkpoint, precision: str, device: t
     settings = (kind, stamp, precision, device)
     if (asked, settings) not in _BY_NAME:
         found = asked if folder.is_dir() else _resolve(asked)
-        if (found, settings) not in _BY_NAME:
+        with _explained(found.name, "check its files"):
+            config = transformers.AutoConfig.from_pretrained(
+                found.name, revision=found.revision, trust_remote_code=False
+            )
+        kind = _concrete(kind, config)
+        key = found, (kind, *settings[1:])
+        if key not in _BY_NAME:
             module, tokenizer = _read(kind, found)
-            _BY_NAME[found, settings] = kind(module.to(device), tokenizer, precision, found)
-        _BY_NAME[asked, settings] = _BY_NAME[found, settings]
+            _BY_NAME[key] = kind(module.to(device), tokenizer, precision, found)
+        _BY_NAME[asked, settings] = _BY_NAME[key]
     encoder: E = _BY_NAME[asked, settings]
     return encoder
 
@@ -91,18 +97,32 @@ def _from_module(kind: type[E], source: Any, precision: str, device: torch.devic
             "A model must be a hub name, a folder, a transformers model or a (model, tokenizer) "
             f"pair, but is a {type(module).__name__}."
         )
+    kind = _concrete(kind, module.config)
     # Training bumps the versions of the weights, after which the copy is stale.
     stamp = (kind, precision, device, id(tokenizer), [p._version for p in module.parameters()])
     if module not in _BY_MODULE or _BY_MODULE[module][0] != stamp:
         if tokenizer is None:
             with _explained(str(module.name_or_path), "pass model=(model, tokenizer)"):
                 tokenizer = transformers.AutoTokenizer.from_pretrained(module.name_or_path)
-        with_head: Any = transformers.MODEL_FOR_MASKED_LM_MAPPING.get(type(module.config), ())
-        _check(kind, type(module).__name__, tokenizer, has_head=isinstance(module, with_head))
+        _check(kind, type(module).__name__, tokenizer, module.get_output_embeddings() is not None)
         own: Any = copy.deepcopy(module)
         _BY_MODULE[module] = stamp, kind(own.to(device, torch.float32), tokenizer, precision, None)
     encoder: E = _BY_MODULE[module][1]
     return encoder
+
+
+def _concrete(kind: type[E], config: Any) -> type[E]:
+    if kind is not LanguageModel:
+        return kind
+    if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
+        config, "is_decoder", False
+    ):
+        return cast(type[E], MaskedModel)
+    # Imported only now, because transformers' code for generation is slow to load.
+    from kpt.models.causal import CausalModel
+    from kpt.models.generative import Seq2SeqModel
+
+    return cast(type[E], Seq2SeqModel if config.is_encoder_decoder else CausalModel)
 
 
 def _resolve(asked: Checkpoint) -> Checkpoint:
@@ -121,13 +141,29 @@ def _read(kind: type[Encoder], checkpoint: Checkpoint) -> tuple[Any, Any]:
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.name, **options)
     _check(kind, checkpoint.name, tokenizer, has_head=not report["missing_keys"])
+    if kind is SentenceEncoder and not hasattr(module.config, "pooling"):
+        module.config.pooling = _pooling(checkpoint)
     return module, tokenizer
+
+
+def _pooling(checkpoint: Checkpoint) -> str:
+    """As a sentence-transformers model declares it. SimCSE declares none, and uses the first."""
+    with suppress(OSError):
+        declared = cached_file(
+            checkpoint.name, "1_Pooling/config.json", revision=checkpoint.revision
+        )
+        settings = json.loads(Path(str(declared)).read_bytes())
+        is_first = settings.get("pooling_mode_cls_token") or settings.get("pooling_mode") == "cls"
+        return "first" if is_first else "mean"
+    return "first" if "simcse" in Path(checkpoint.name).name.lower() else "mean"
 
 
 def _check(kind: type[Encoder], name: str, tokenizer: Any, has_head: bool) -> None:
     # transformers makes up a random head, and an empty tokenizer, where the files hold none.
     if kind is MaskedModel and (not has_head or tokenizer.mask_token_id is None):
         raise InputError(f"{name} has no trained masked-word head; {_REMEDY}.")
+    if issubclass(kind, LanguageModel) and not has_head:
+        raise InputError(f"{name} has no trained head for predicting words; {_REMEDY}.")
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"{name} has no tokenizer files; save the tokenizer beside the model.")
 

@@ -15,7 +15,7 @@ _WINDOW = 256
 
 
 class SentenceEncoder(Encoder):
-    """Any encoder whose sentence vector is the mean of its last hidden states."""
+    """Any encoder whose sentence vector is the mean of its last hidden states, or the first."""
 
     auto_class = "AutoModel"
 
@@ -36,8 +36,11 @@ class SentenceEncoder(Encoder):
         return normalize(self.pooled(rows, progress))
 
     def _run(self, prompts: Sequence[Prompt]) -> Tensor:
+        is_first = getattr(self.module.config, "pooling", "mean") == "first"
         if self._packed:
-            hidden = self._packed(prompts, masks_only=False)
-            return mean_of_runs(hidden, [len(prompt.ids) for prompt in prompts])
+            hidden = self._packed(prompts, masks_only=is_first)
+            return hidden if is_first else mean_of_runs(hidden, [len(each.ids) for each in prompts])
         states = zip(self._forward(prompts).last_hidden_state, prompts, strict=True)
-        return torch.stack([hidden[: len(prompt.ids)].mean(dim=0) for hidden, prompt in states])
+        return torch.stack(
+            [own[: 1 if is_first else len(each.ids)].mean(dim=0) for own, each in states]
+        )

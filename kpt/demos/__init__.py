@@ -1,0 +1,1 @@
+"""Choose demonstrations by whether the model knows their answers."""
