@@ -21,7 +21,8 @@ def save(path, rows):
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys, kpt.cli; kpt.cli.build_parser(); print({'torch', 'transformers', 'numpy'} & set(sys.modules))"
+    script = "import sys, kpt.cli; kpt.cli.build_parser()"
+    script += "; print({'torch', 'transformers', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

@@ -5,7 +5,8 @@ from kpt.openprompt import convert_template, read_label_words, read_template
 
 
 def test_groups_are_converted():
-    source = ' {"meta": "a", "post_processing": "lambda x:x.strip(\'.\')", "shortenable": False} {"special": "<sep>"} {"text": "is"} {"mask"} .'
+    source = ' {"meta": "a", "post_processing": "lambda x:x.strip(\'.\')", "shortenable": False}'
+    source += ' {"special": "<sep>"} {"text": "is"} {"mask"} .'
     assert convert_template(source).source == "{a:strip(.)} {sep} is {mask} ."
 
 

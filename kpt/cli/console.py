@@ -27,7 +27,8 @@ def progress_bar(given: Namespace, total: int, unit: str = "texts") -> Iterator[
         # A log gets a line now and then, and a terminal a moving bar.
         mininterval=0.2 if sys.stderr.isatty() else 30,
         delay=0.5 if sys.stderr.isatty() else 30,
-        bar_format=f"{{percentage:3.0f}}% {{bar:30}} {{n:,.0f}}/{{total:,}} {unit} [{{elapsed}}<{{remaining}}]",
+        bar_format=f"{{percentage:3.0f}}% {{bar:30}} {{n:,.0f}}/{{total:,}} {unit} "
+        "[{elapsed}<{remaining}]",
     ) as bar:
         yield lambda amount: bar.update(min(amount, total - bar.n))
         bar.update(total - bar.n)

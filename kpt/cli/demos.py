@@ -83,7 +83,7 @@ def _compared(
 ) -> str:
     if given.study:
         study = selector.study_orders if given.study == "orders" else selector.study_single_answers
-        comparison = study(*test, metric=given.metric)
+        comparison = study(test[0], test[1], given.metric)
     else:
         own = list(zip(*current, strict=True))
         comparison = selector.compare(

@@ -23,13 +23,21 @@ Add = Callable[[Sequence[list[str]], Sequence["Result"], Sequence[Any]], None]
 
 _LEAST_SURE, _EXAMPLES, _FOR_WORDS, _CHARACTERS, _MOST_IN_A_MATRIX = 20, 5, 400, 400, 30
 _STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em; color: #1c2430 }
-h2 { margin-top: 2em; border-bottom: 1px solid #d5dae1 } h3 { margin-bottom: .3em }
-table { border-collapse: collapse } td, th { padding: .2em .7em .2em 0; text-align: left; vertical-align: top }
-.texts { width: 100% } .texts tr { border-top: 1px solid #e8ebef } .texts td:last-child { overflow-wrap: anywhere }
-.bar { width: 14em } .bar div { height: 1.1em; background: #3b6fb6; border-radius: 2px }
-.plots { display: flex; flex-wrap: wrap; gap: 0 3em } .plots .bar { width: 8em }
-.matrix td { text-align: right; padding: .3em .7em } .matrix th { padding: .3em .7em }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }
+h2 { margin-top: 2em; border-bottom: 1px solid #d5dae1 }
+h3 { margin-bottom: .3em }
+table { border-collapse: collapse }
+td, th { padding: .2em .7em .2em 0; text-align: left; vertical-align: top }
+.texts { width: 100% }
+.texts tr { border-top: 1px solid #e8ebef }
+.texts td:last-child { width: 75%; overflow-wrap: anywhere }
+.texts td:first-child { width: 2.5em }
+.bar { width: 14em }
+.bar div { height: 1.1em; background: #3b6fb6; border-radius: 2px }
+.plots { display: flex; flex-wrap: wrap; gap: 0 3em }
+.plots .bar { width: 8em }
+.matrix td { text-align: right }
+.matrix td, .matrix th { padding: .3em .7em }
 """
 
 
@@ -98,7 +106,8 @@ class _Report:
             _tag("h1", f"Labels for {Path(source).name}"),
             _tag(
                 "p",
-                f"{self._rows:,} rows. Template: {classifier.template_.source}. Models: {', '.join(classifier.models_)}.",
+                f"{self._rows:,} rows. Template: {classifier.template_.source}. "
+                f"Models: {', '.join(classifier.models_)}.",
             ),
             _tag("h2", "Class shares") + _bars(shares, self._rows),
             _tag("h2", "Confidence") + _bars(tenths, self._rows),
@@ -109,14 +118,16 @@ class _Report:
             _tag("h2", "Label words in use"),
             _tag(
                 "p",
-                f"How often each was among the five likeliest label words, over {len(self._for_words)} texts.",
+                f"How often each was among the five likeliest label words, "
+                f"over {len(self._for_words)} texts.",
             ),
             f"<div class=plots>{''.join(plots)}</div>",
         ]
         return (
             "<!doctype html><html lang=en><meta charset=utf-8>"
             "<meta name=viewport content='width=device-width'>"
-            "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+            "<meta http-equiv=Content-Security-Policy "
+            "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
             f"<title>kpt report</title><style>{_STYLE}</style>\n"
             + "\n".join(sections)
             + "\n</html>\n"
@@ -128,7 +139,8 @@ class _Report:
         total = self._confusion.total()
         opening = _tag("h2", "Confusion matrix") + _tag(
             "p",
-            f"{right / total:.1%} of {total:,} labelled rows agree. Labels that the classifier was fitted on flatter it.",
+            f"{right / total:.1%} of {total:,} labelled rows agree. "
+            "Labels that the classifier was fitted on flatter it.",
         )
         if len(classes) > _MOST_IN_A_MATRIX:
             errors = [

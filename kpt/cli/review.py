@@ -48,7 +48,8 @@ def audit(given: Namespace) -> None:
             _write_sheet(given, table, chosen, {ANSWER_COLUMN: ""})
             say(
                 given,
-                f"Drew {len(chosen)} rows. Fill in {ANSWER_COLUMN!r} from the top, and pass the sheet to --answers.",
+                f"Drew {len(chosen)} rows. Fill in {ANSWER_COLUMN!r} from the top, "
+                "and pass the sheet to --answers.",
             )
             return
     with open_input(given, given.answers, ANSWER_COLUMN) as sheet:

@@ -86,7 +86,8 @@ class GenerativeModel(LanguageModel):
             found.append(ids)
         if shortened:
             warnings.warn(
-                f"Some prompts passed the model's {self.max_length:,} tokens, and lost their first demonstrations.",
+                f"Some prompts passed the model's {self.max_length:,} tokens, "
+                "and lost their first demonstrations.",
                 stacklevel=2,
             )
         return found
@@ -131,7 +132,8 @@ class GenerativeModel(LanguageModel):
             pad_token_id=pad,
             decoder_start_token_id=own.decoder_start_token_id,
         )
-        order, outputs = sorted(range(len(prompts)), key=lambda i: -len(prompts[i])), {}
+        order = sorted(range(len(prompts)), key=lambda i: -len(prompts[i]))
+        outputs: dict[int, list[int]] = {}
         for batch in batches([len(prompts[i]) for i in order], 4096):
             ids, real = padded([prompts[i] for i in order[batch]], pad, left=is_causal)
             with self.autocast():

@@ -1,7 +1,7 @@
 """What a generating model is asked: some demonstrations, then a query."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 
 class Request(NamedTuple):
@@ -15,7 +15,7 @@ class Request(NamedTuple):
         solved = [f"{prompt} {answer}" for prompt, answer in self.shots]
         return "\n\n".join(filter(None, [self.system, *solved, self.query]))
 
-    def messages(self) -> list[dict[str, str]]:
+    def messages(self) -> list[Any]:
         turns = [("system", self.system)]
         for prompt, answer in self.shots:
             turns += [("user", prompt), ("assistant", answer)]
