@@ -102,22 +102,24 @@ class _Layer:
             hidden, inputs = hidden[only], inputs[only]
         asking = [count * (length if only is None else 1) for count, length in runs]
         queries = self._query(inputs).split(asking)
-        attended = torch.cat(
-            [
-                self._attend(query, key_value, count)
-                for query, key_value, (count, _) in zip(queries, keys_values, runs, strict=True)
-            ]
-        )
+        attended = torch.empty_like(inputs)
+        for query, key_value, out, (count, _) in zip(
+            queries, keys_values, attended.split(asking), runs, strict=True
+        ):
+            self._attend(query, key_value, out, count)
         # In place: these tensors are this layer's own, and fresh memory costs page faults.
         hidden = self._attention_norm(hidden.add_(self._mix(attended)))
         output: Tensor = self._output_norm(hidden.add_(self._narrow(self._widen(hidden))))
         return output
 
-    def _attend(self, query: Tensor, key_value: Tensor, count: int) -> Tensor:
+    def _attend(self, query: Tensor, key_value: Tensor, out: Tensor, count: int) -> None:
         """Attention within each of `count` prompts of one length, which needs no mask."""
+        if query.is_cpu:
+            # A processor does these small products faster in fp32.
+            query, key_value = query.float(), key_value.float()
         split = (self._heads, query.shape[1] // self._heads)
         key, value = key_value.view(count, -1, 2, *split).permute(2, 0, 3, 1, 4)
-        query = query.view(count, -1, *split).transpose(1, 2)
-        return (
-            scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2).flatten(0, 1)
+        mixed = scaled_dot_product_attention(
+            query.view(count, -1, *split).transpose(1, 2), key, value
         )
+        out.view(count, -1, *split).copy_(mixed.transpose(1, 2))
