@@ -106,7 +106,7 @@ def reasoning(given: Namespace) -> None:
 
 def speed(given: Namespace) -> None:
     selector = DemoSelector(given.model, candidates=1).fit(*solved(given, "webquestions", "train"))
-    questions = solved(given, "webquestions", "test", 96)[0]
+    questions = solved(given, "webquestions", "test", 64)[0]
     jobs = {
         "A fixed set": [selector.request(each, "random") for each in questions],
         "Probing": [selector.request(each, "random", retrieve=True) for each in questions],

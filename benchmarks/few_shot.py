@@ -111,10 +111,8 @@ def setfit(given: Namespace) -> None:
         start = time.perf_counter()
         classifier = PromptClassifier(classes).fit(texts, labels)
         seconds = time.perf_counter() - start
-        script, job = (
-            Path(__file__).with_name("peer_setfit.py"),
-            json.dumps([texts, labels, test.texts]),
-        )
+        script = Path(__file__).with_name("peer_setfit.py")
+        job = json.dumps([texts, labels, test.texts])
         printed = subprocess.run(
             [given.setfit, script], input=job, text=True, stdout=subprocess.PIPE, check=True
         ).stdout

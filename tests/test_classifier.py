@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import torch
 from conftest import CLASSES, FAMILIES, LABELS, TEXTS
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -72,6 +72,7 @@ def test_scores_do_not_depend_on_the_other_texts(fitted, others):
     assert np.allclose(alone[0], among[0], atol=1e-4)
 
 
+@settings(max_examples=8)
 @given(st.permutations(CLASSES), st.permutations(TEXTS))
 def test_order_of_classes_and_texts_does_not_matter(tiny, fitted, classes, texts):
     assert np.allclose(

@@ -27,8 +27,13 @@ def model(request):
 
 def one_by_one(model, requests, max_tokens):
     for ids in model.ids_of(requests, max_tokens):
+        inputs = torch.tensor([ids])
         output = model.module.generate(
-            torch.tensor([ids]), max_new_tokens=max_tokens, do_sample=False, pad_token_id=1
+            inputs,
+            attention_mask=torch.ones_like(inputs),
+            max_new_tokens=max_tokens,
+            do_sample=False,
+            pad_token_id=1,
         )[0]
         new = output if model.module.config.is_encoder_decoder else output[len(ids) :]
         yield first_line(model.tokenizer.decode(new, skip_special_tokens=True))

@@ -225,10 +225,8 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
     def _validation(self, validation: Any, classes: Sequence[Any]) -> Examples:
         if not self.finetune or not isinstance(validation, tuple | list) or len(validation) != 2:
             raise InputError('validation is a pair of texts and labels, and needs finetune="full".')
-        rows, label_sets = (
-            list(as_rows(validation[0], self._fields())),
-            as_label_sets(validation[1], False),
-        )
+        rows = list(as_rows(validation[0], self._fields()))
+        label_sets = as_label_sets(validation[1], False)
         return as_examples(rows, label_sets, classes, MOST_LABELLED, self.seed)
 
     def _results(self, texts: Any) -> Iterator[Result]:
@@ -261,17 +259,14 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         if definitions is None:
             raise InputError("There are no classes; give `classes`, or call fit with labels first.")
         language = choose_language(definitions, [joined(row) for row in rows])
+        # The arguments may have been set anew since. Holding them keeps their ids their own.
         arguments = list(self.get_params(deep=False).values())
-        key, made = self.__dict__.setdefault("_unfitted", {}).get(language, ([[]], None))
-        # The arguments may have been set anew since.
-        if key[0] != definitions or any(
-            a is not b for a, b in zip(key[1:], arguments, strict=True)
-        ):
+        key, made = (definitions, *map(id, arguments)), self.__dict__.setdefault("_unfitted", {})
+        if language not in made or made[language][0] != key:
             nothing = Examples([], torch.empty(0, len(definitions)))
-            made = fitting.fit(self, fitting.Data(definitions, language, [], nothing))
-            self.__dict__["_unfitted"][language] = [definitions, *arguments], made
-        fitted: Fitted = made
-        return fitted
+            fitted = fitting.fit(self, fitting.Data(definitions, language, [], nothing))
+            made[language] = key, arguments, fitted
+        return made[language][-1]
 
 
 def notes(cut: int, unreadable: int) -> list[str]:

@@ -91,10 +91,8 @@ def _support_logits(given: PromptClassifier, data: Data, reader: Reader) -> Tens
 
 
 def _fit_auto(given: PromptClassifier, data: Data, meanings: Meanings, reader: Reader) -> Fitted:
-    labelled, shares = (
-        data.labelled,
-        as_shares(given.class_shares, [d.label for d in data.definitions]),
-    )
+    labelled = data.labelled
+    shares = as_shares(given.class_shares, [d.label for d in data.definitions])
     verbalizer, by_names, everyday = _from_names(given, data, meanings, reader)
     if labelled.rows and given.template is None and not (given.multi_label or given.demonstrations):
         sample = labelled.take(range(min(len(labelled.rows), _MOST_TO_CHOOSE_A_TEMPLATE)))

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from kpt.classify.fitted import Result
     from kpt.models.encoder import Progress
 
+_FLAGS = ("cut", "unreadable", "empty", "abstained")
+
 
 def classify(given: Namespace) -> None:
     with open_input(given, given.file) as table:
@@ -77,14 +79,9 @@ def _label(
             )
             for result in results:
                 shares.update(result.labels)
-                flags.update(
-                    name
-                    for name in ("cut", "unreadable", "empty", "abstained")
-                    if getattr(result, name)
-                )
-    counts = [f"{label} {count:,}" for label, count in shares.most_common(8)] + ["…"] * (
-        len(shares) > 8
-    )
+                flags.update(name for name in _FLAGS if getattr(result, name))
+    counts = [f"{label} {count:,}" for label, count in shares.most_common(8)]
+    counts += ["…"] if len(shares) > 8 else []
     counts += [f"({name} {flags[name]:,})" for name in ("empty", "abstained") if flags[name]]
     say(given, f"Labelled {texts.count:,} rows: {', '.join(counts)}")
     for note in notes(flags["cut"], flags["unreadable"]):

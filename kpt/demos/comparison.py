@@ -57,10 +57,8 @@ class Comparison:
         """Draw each set's score and each interval, as PNG, SVG or PDF by the file's ending."""
         from matplotlib.figure import Figure
 
-        figure, base = (
-            Figure(figsize=(7, 1.6 + 0.4 * len(self.outcomes)), layout="constrained"),
-            self.outcomes[self.baseline].score,
-        )
+        figure = Figure(figsize=(7, 1.6 + 0.4 * len(self.outcomes)), layout="constrained")
+        base = self.outcomes[self.baseline].score
         axes = figure.subplots()
         for row, (score, lead, by_set) in enumerate(self.outcomes.values()):
             axes.plot(by_set, [row + 0.2] * len(by_set), "|", color="grey")

@@ -2,21 +2,19 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from random import Random
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 from kpt.classify.inputs import as_list, as_rows, joined
-from kpt.demos.comparison import Comparison, compare_scores
+from kpt.demos import studies
+from kpt.demos.comparison import Comparison
 from kpt.demos.memo import Memo
-from kpt.demos.metrics import METRICS
-from kpt.demos.orders import ORDERS, arrange
+from kpt.demos.orders import ORDERS
 from kpt.demos.pool import Example, Pool, is_given, solved
-from kpt.demos.retrieval import median_band, question_key
+from kpt.demos.prompter import Metric, Prompter, with_likelihoods
 from kpt.demos.sets import KINDS, draw_sets, grade, recipe
 from kpt.demos.tasks import Task, choose_task
 from kpt.errors import InputError, check_choice
@@ -28,7 +26,7 @@ from kpt.models.generative import GenerativeModel
 from kpt.models.requests import Generator, Request
 from kpt.template import Row, Template
 
-Metric = str | Callable[[Any, Any], float] | None
+_DEFAULT = "HuggingFaceTB/SmolLM2-360M"
 
 
 class Demonstration(NamedTuple):
@@ -46,7 +44,7 @@ class DemoSelector:
 
     def __init__(
         self,
-        model: Any = "HuggingFaceTB/SmolLM2-360M",
+        model: Any = _DEFAULT,
         *,
         task: str | None = None,
         template: Template | str | None = None,
@@ -75,75 +73,56 @@ class DemoSelector:
         step = 4 * model.concurrency if isinstance(model, Endpoint) else 256
         self.memo = Memo(cache, step, max_requests, progress)
         if order.startswith("best") and isinstance(model, Endpoint):
-            self._with_likelihoods(f"order={order!r}")
+            with_likelihoods(model)
 
     def fit(self, questions: Any, answers: Any) -> Self:
         """Probe the candidates: does the model answer each, given its nearest other examples?"""
         task, template, examples = self._understand(questions, answers)
-        pool, size = Pool(examples, self._embed), self.shots or task.shots
-        chosen = median_band(pool.vectors, self.candidates)
-        if task.name == "reasoning":
-            fixed = Random(self.random_state).sample(
-                range(len(pool.keys)), min(size, len(pool.keys) - 1)
-            )
-            chosen = [
-                i for i in median_band(pool.vectors, self.candidates + size) if i not in fixed
-            ][: self.candidates]
-            shown = [fixed] * len(chosen)
-        else:
-            shown = pool.neighbours(chosen, self.shots or 5)
-        requests = [
-            self._request(task, template, pool.examples[index].row, [pool.examples[i] for i in own])
-            for index, own in zip(chosen, shown, strict=True)
-        ]
-        outputs = task.predict(self._generator(), self.memo, requests)
-        scores = {
-            i: task.score(out, pool.examples[i].gold)
-            for i, out in zip(chosen, outputs, strict=True)
-        }
-        self.task_, self.template_, self.pool_, self.scores_ = task, template, pool, scores
+        model, pool = self._generator(), Pool(examples, self._embed)
+        prompter = Prompter(model, self.memo, task, template, self.system, pool, self.random_state)
+        self._probed = prompter, prompter.probe(self.candidates, self.shots)
         return self
 
-    def count_requests(
-        self, questions: Any, answers: Any, queries: int = 0, sets: int = 4 * len(KINDS)
-    ) -> int:
-        """A dry run: the most requests that `fit` makes, with `compare` on `queries` and `sets`."""
+    def count_requests(self, questions: Any, answers: Any, queries: int = 0, sets: int = 16) -> int:
+        """A dry run: the most requests that `fit` makes, with `compare` on `sets` sets in all."""
         distinct = {example.key for example in self._understand(questions, answers)[2]}
         return min(self.candidates, len(distinct)) + queries * sets
 
     @property
+    def task_(self) -> Task:
+        return self._prompter.task
+
+    @property
+    def template_(self) -> Template:
+        return self._prompter.template
+
+    @property
     def counts_(self) -> dict[str, int]:
         """How many of the probed examples are of each kind."""
-        counts = Counter(map(grade, self._fitted().scores_.values()))
+        counts = Counter(map(grade, self._fitted()[1].values()))
         return {kind or "other": counts[kind] for kind in (*KINDS[:3], None)}
 
     def demonstrations(self, kind: str = "half-known", index: int = 0) -> list[Demonstration]:
         """One set. Those of a kind with different `index` share no example."""
-        own = self._sets(kind, index + 1)[index]
-        return [
-            Demonstration(
-                dict(row) if len(row) > 1 else joined(row),
-                self.task_.write(gold),
-                self.scores_.get(i),
-            )
-            for i, (row, gold) in zip(own, self._ordered(own, self.order), strict=True)
-        ]
+        (prompter, scores), own = self._fitted(), self._sets(kind, index + 1)[index]
+        (examples,) = prompter.shown([own], self.order)
+        questions = (dict(row) if len(row) > 1 else joined(row) for row, _ in examples)
+        answers = (prompter.task.write(gold) for _, gold in examples)
+        return list(map(Demonstration, questions, answers, map(scores.get, own)))
 
     def request(
         self, question: Any = None, kind: str = "half-known", index: int = 0, retrieve: bool = False
     ) -> Request:
         """With `retrieve`, the examples of that kind that are nearest to the question."""
-        row = {} if question is None else next(as_rows([question], self._fitted().template_.fields))
+        row = {} if question is None else next(as_rows([question], self.template_.fields))
         own = self._retrieved([row], kind)[0] if retrieve else self._sets(kind, index + 1)[index]
-        return self._request(self.task_, self.template_, row, self._ordered(own, self.order))
+        return self._prompter.request(row, self._prompter.shown([own], self.order)[0])
 
     def prompt(self, question: Any = None, kind: str = "half-known", **options: Any) -> str:
         """The prompt as text; with no question, only its demonstrations."""
         return self.request(question, kind, **options).text()
 
-    def messages(
-        self, question: Any = None, kind: str = "half-known", **options: Any
-    ) -> list[dict[str, str]]:
+    def messages(self, question: Any = None, kind: str = "half-known", **options: Any) -> list[Any]:
         return self.request(question, kind, **options).messages()
 
     def compare(
@@ -154,183 +133,65 @@ class DemoSelector:
         kinds: Sequence[str] = KINDS,
         sets: int = 4,
         retrieve: bool = False,
-        current: Sequence[tuple[Any, Any]] | None = None,
+        current: Sequence[Sequence[Any]] | None = None,
         metric: Metric = None,
     ) -> Comparison:
         """Score each kind on held-out queries, against random sets and your `current` one."""
-        queries = solved(questions, answers, self._fitted().template_, self.task_)
-        rows, plans = [query.row for query in queries], {}
+        queries, plans = self._solved(questions, answers), {}
+        rows = [query.row for query in queries]
         for kind in dict.fromkeys([*kinds, "random"]):
-            chosen = (
-                [self._retrieved(rows, kind)]
-                if retrieve
-                else [[own] * len(rows) for own in self._sets(kind, sets)]
-            )
-            plans[kind] = [self._shown(each, self.order) for each in chosen]
+            if retrieve:
+                chosen = [self._retrieved(rows, kind)]
+            else:
+                chosen = [[own] * len(rows) for own in self._sets(kind, max(1, sets))]
+            plans[kind] = [self._prompter.shown(each, self.order) for each in chosen]
         if current:
-            own_questions, own_answers = zip(*(pair[:2] for pair in current), strict=True)
-            plans["current"] = [
-                [solved(own_questions, own_answers, self.template_, self.task_, 1)] * len(rows)
-            ]
-        return self._run(queries, plans, "random", metric)
+            own = self._solved([pair[0] for pair in current], [pair[1] for pair in current], 1)
+            plans["current"] = [[own] * len(rows)]
+        return self._prompter.compare(queries, plans, "random", metric)
 
     def study_orders(self, questions: Any, answers: Any, metric: Metric = None) -> Comparison:
         """Does the order of the answers within the retrieved demonstrations matter?"""
-        queries, retrieved = self._start_study(questions, answers)
-        return self._run(
-            queries,
-            {order: [self._shown(retrieved, order)] for order in ORDERS[1:]},
-            "random",
-            metric,
-        )
+        return studies.orders(self._prompter, self._solved(questions, answers), metric)
 
     def study_single_answers(
         self, questions: Any, answers: Any, metric: Metric = None
     ) -> Comparison:
         """Show one answer in each retrieved demonstration, from the least to the best known."""
-        queries, retrieved = self._start_study(questions, answers)
-        ranked = self._shown(retrieved, "best-last")
-        plans = {
-            f"{percent}% known": [
-                [
-                    [
-                        Example(row, [gold[round(percent / 100 * (len(gold) - 1))]])
-                        for row, gold in own
-                    ]
-                    for own in ranked
-                ]
-            ]
-            for percent in (0, 25, 50, 75, 100)
-        }
-        return self._run(queries, plans, "0% known", metric)
-
-    def _start_study(self, questions: Any, answers: Any) -> tuple[list[Example], list[list[int]]]:
-        self._with_likelihoods("A study")
-        examples = self._fitted().pool_.examples if self._fitted().task_.name == "qa" else []
-        several, size = (
-            [i for i, each in enumerate(examples) if len(each.gold) > 1],
-            self.shots or 5,
-        )
-        if len(several) < size:
-            raise InputError(
-                f"A study takes {size} examples with several answers, but the pool has {len(several)}."
-            )
-        queries = solved(questions, answers, self.template_, self.task_)
-        return queries, self.pool_.retrieve([query.row for query in queries], several, size)
-
-    def _run(
-        self,
-        queries: Sequence[Example],
-        plans: Mapping[str, list[list[list[Example]]]],
-        baseline: str,
-        metric: Metric,
-    ) -> Comparison:
-        """`plans` holds, for each name and each of its sets, every query's demonstrations."""
-        task = self.task_
-        if isinstance(metric, str):
-            check_choice("metric", metric, METRICS if task.name == "qa" else ["accuracy"])
-        score = METRICS.get(metric, task.score) if isinstance(metric, str) else metric or task.score
-        self.memo.check_allowance(len(queries) * sum(map(len, plans.values())))
-
-        def scores(shown: Sequence[list[Example]]) -> list[float]:
-            requests = [
-                self._request(task, self.template_, q.row, own)
-                for q, own in zip(queries, shown, strict=True)
-            ]
-            outputs = task.predict(self._generator(), self.memo, requests)
-            return [
-                float(score(out, query.gold) or 0)
-                for out, query in zip(outputs, queries, strict=True)
-            ]
-
-        return compare_scores(
-            {name: [scores(each) for each in own] for name, own in plans.items()}, baseline
-        )
+        return studies.single_answers(self._prompter, self._solved(questions, answers), metric)
 
     def _understand(self, questions: Any, answers: Any) -> tuple[Task, Template, list[Example]]:
         answers = as_list(answers)
         task = choose_task(self.task, [each for each in answers if is_given(each)], self.verbalizer)
-        template = (
-            self.template
-            if isinstance(self.template, Template)
-            else Template(self.template or task.template)
-        )
+        source = self.template or task.template
+        template = source if isinstance(source, Template) else Template(source)
         template.check_mask_is_last()
         return task, template, solved(questions, answers, template, task)
 
-    def _request(
-        self, task: Task, template: Template, row: Row, shown: Sequence[Example]
-    ) -> Request:
-        def opening(fields: Row) -> str:
-            return template.render(fields, mask="", separator="").rstrip(" ")
-
-        # A query is never among its own demonstrations.
-        others = (each for each in shown if each.key != question_key(joined(row)))
-        shots = tuple((opening(each.row), task.write(each.gold)) for each in others)
-        return Request(opening(row) if row else "", shots, self.system)
+    def _solved(self, questions: Any, answers: Any, fewest: int = 2) -> list[Example]:
+        return solved(questions, answers, self.template_, self.task_, fewest)
 
     def _places(self, kind: str) -> tuple[dict[str, list[int]], list[str]]:
         """The examples of each kind, and the kind of each place in a set of `kind`."""
         check_choice("kind", kind, KINDS)
-        scores = self._fitted().scores_
+        prompter, scores = self._fitted()
         pools = {each: [i for i in scores if grade(scores[i]) == each] for each in KINDS}
-        pools["random"] = list(range(len(self.pool_.keys)))
-        return pools, recipe(
-            kind, self.shots or self.task_.shots, is_graded=self.task_.name == "qa"
-        )
+        pools["random"] = list(range(len(prompter.pool.keys)))
+        return pools, recipe(kind, self.shots or self.task_.shots, self.task_.name == "qa")
 
     def _sets(self, kind: str, count: int) -> list[list[int]]:
-        pools, places = self._places(kind)
-        classes = (
-            [each.gold for each in self.pool_.examples] if self.task_.name == "label" else None
-        )
-        return draw_sets(pools, places, classes, count, self.random_state)
+        golds = [each.gold for each in self._prompter.pool.examples]
+        classes = golds if self.task_.name == "label" else None
+        return draw_sets(*self._places(kind), classes, count, self.random_state)
 
     def _retrieved(self, rows: Sequence[Row], kind: str) -> list[list[int]]:
         pools, places = self._places(kind)
         # Refuses a pool that is too small.
         draw_sets(pools, places, None, 1, 0)
-        parts = [
-            self.pool_.retrieve(rows, pools[each], count) for each, count in Counter(places).items()
-        ]
+        retrieve = self._prompter.pool.retrieve
+        parts = [retrieve(rows, pools[each], count) for each, count in Counter(places).items()]
         # The parts take turns, counted from the most similar at the end.
-        return [
-            [*interleave(own[::-1] for own in found)][::-1] for found in zip(*parts, strict=True)
-        ]
-
-    def _shown(self, chosen: Sequence[Sequence[int]], order: str) -> list[list[Example]]:
-        used = sorted({index for own in chosen for index in own})
-        ordered = dict(zip(used, self._ordered(used, order), strict=True))
-        return [[ordered[index] for index in own] for own in chosen]
-
-    def _ordered(self, indices: Sequence[int], order: str) -> list[Example]:
-        """The examples, each with its answers in that order."""
-        examples = [self.pool_.examples[index] for index in indices]
-        if self.task_.name != "qa":
-            return examples
-        return [
-            example._replace(
-                gold=arrange(
-                    example.gold,
-                    order,
-                    self.random_state + index,
-                    partial(self._likelihoods, index),
-                )
-            )
-            for index, example in zip(indices, examples, strict=True)
-        ]
-
-    def _likelihoods(self, index: int) -> list[float]:
-        model, (row, gold) = self._with_likelihoods("This order"), self.pool_.examples[index]
-        shown = [self.pool_.examples[i] for i in self.pool_.neighbours([index], 5)[0]]
-        request, answers = (
-            self._request(self.task_, self.template_, row, shown),
-            [own[0] for own in gold],
-        )
-        identity = f"{model.identity} {answers}"
-        return self.memo.outputs(
-            identity, [request], lambda _: [model.log_likelihoods(request, answers)]
-        )[0]
+        return [[*interleave(map(reversed, found))][::-1] for found in zip(*parts, strict=True)]
 
     def _embed(self, texts: Sequence[str]) -> Tensor:
         if callable(self.encoder) and not isinstance(self.encoder, torch.nn.Module):
@@ -342,20 +203,14 @@ class DemoSelector:
             return self.model
         model = load(LanguageModel, self.model, self.precision, self.device)
         if not isinstance(model, GenerativeModel):
-            raise InputError(
-                f"{model.name} cannot write answers; use a model such as HuggingFaceTB/SmolLM2-360M."
-            )
+            raise InputError(f"{model.name} cannot write answers; use a model such as {_DEFAULT}.")
         return model
 
-    def _with_likelihoods(self, purpose: str) -> Any:
-        model = self._generator()
-        if not hasattr(model, "log_likelihoods"):
-            raise InputError(
-                f"{purpose} needs likelihoods, which an endpoint does not give; use a local model."
-            )
-        return model
+    @property
+    def _prompter(self) -> Prompter:
+        return self._fitted()[0]
 
-    def _fitted(self) -> Self:
-        if not hasattr(self, "scores_"):
+    def _fitted(self) -> tuple[Prompter, dict[int, float | None]]:
+        if not hasattr(self, "_probed"):
             raise InputError("Nothing has been probed yet; call fit(questions, answers) first.")
-        return self
+        return self._probed

@@ -56,10 +56,8 @@ class CausalModel(GenerativeModel):
                 if not live or step == max_tokens - 1:
                     break
                 order = rows.keep(live)
-                members, hidden = (
-                    [members[row] for row in order],
-                    rows.extend([[tokens[row]] for row in order]),
-                )
+                members = [members[row] for row in order]
+                hidden = rows.extend([[tokens[row]] for row in order])
         return outputs
 
     def _answer_logits(self, context: Ids, answers: Sequence[list[int]]) -> list[Tensor]:
@@ -78,10 +76,8 @@ class CausalModel(GenerativeModel):
         # Each prompt keeps its last token, whose state is the one that is wanted.
         columns = zip(*(ids[:-1] for ids in prompts), strict=False)
         shared = [each[0] for each in takewhile(lambda column: len(set(column)) == 1, columns)]
-        prefix, order = (
-            self._prefix(shared),
-            sorted(range(len(prompts)), key=lambda i: -len(prompts[i])),
-        )
+        prefix = self._prefix(shared)
+        order = sorted(range(len(prompts)), key=lambda i: -len(prompts[i]))
         for group in batches([len(prompts[i]) - len(shared) + spare for i in order], budget):
             own = [prompts[i][len(shared) :] for i in order[group]]
             rows, last = Rows(self._decoder, len(own), len(own[0]) + spare, prefix), []
