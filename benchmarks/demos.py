@@ -1,5 +1,6 @@
 """The four kinds of demonstration, the two studies, and the speed of probing and comparing."""
 
+import resource
 import time
 from argparse import Namespace
 from collections import Counter
@@ -12,6 +13,8 @@ from benchmarks.data import load, parser, read_records
 from benchmarks.scoring import print_table
 from kpt import DemoSelector, InputError, models
 from kpt.demos.comparison import Comparison
+from kpt.demos.pool import Example, Pool
+from kpt.demos.retrieval import median_band
 from kpt.demos.sets import KINDS
 from kpt.models.hardware import DTYPES
 from kpt.models.requests import Request, first_line
@@ -139,6 +142,21 @@ def speed(given: Namespace) -> None:
     )
 
 
+def retrieval(given: Namespace) -> None:
+    """It runs first, since the peak is the whole process's."""
+    questions, answers = solved(given, "webquestions", "train")
+    pool = [f"{questions[i % len(questions)]} ({i})" for i in range(100_000)]
+    vectors = torch.randn(len(pool), 384)
+    start = time.perf_counter()
+    # Random vectors of MiniLM's width stand in for the encoder, whose cost is linear.
+    found = Pool([Example({"question": each}, answers[0]) for each in pool], lambda _: vectors)
+    found.neighbours(median_band(found.vectors, 1000), 5)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print_table(
+        ["Examples", "Seconds", "Peak memory, GB"], [[len(pool), time.perf_counter() - start, peak]]
+    )
+
+
 def _batched_generate(
     name: str, precision: str, requests: list[Request]
 ) -> tuple[list[str], float]:
@@ -170,7 +188,7 @@ def _batched_generate(
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (qa, labels, studies, reasoning, speed)}
+    parts = {each.__name__: each for each in (retrieval, qa, labels, studies, reasoning, speed)}
     arguments = parser(__doc__, parts)
     arguments.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M")
     arguments.add_argument("--candidates", type=int, default=160, help="to probe in a label set")

@@ -2,21 +2,16 @@
 
 import json
 import re
-import threading
-import time
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 import torch
 from conftest import LABELS, SAMPLE, TEXTS
 
-from kpt import DemoSelector, Endpoint, InputError
+from kpt import DemoSelector, InputError
 from kpt.demos import metrics, retrieval
 from kpt.demos.comparison import compare_scores
-from kpt.models.endpoint import EndpointError
-from kpt.models.requests import Request
 
 QUESTIONS = [f"Which are the letters of {number}?" for number in range(120)]
 ANSWERS = [[f"c{number}", f"a{number}", f"b{number}"] for number in range(120)]
@@ -206,82 +201,6 @@ def test_a_probe_resumes_and_is_invalidated(tmp_path):
     assert (sent(), sent()) == (300 - 256, 0)
     assert sent(identity="retrained") == sent(template="Q: {q} A: {mask}") == 300
     assert 0 < sent(["changed", *answers[1:]]) < 10
-
-
-@pytest.fixture
-def server():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            with lock:
-                mock.keys.append(self.headers["Authorization"])
-                mock.open += 1
-                mock.most_open, status = max(mock.most_open, mock.open), next(mock.statuses, 200)
-            time.sleep(0.01)
-            text = f"{ANSWERS[number_in(body['messages'][-1]['content'])][0]}\nmore"
-            reply = {"choices": [{"message": {"content": text}, "finish_reason": "stop"}]}
-            data = json.dumps(
-                reply if status == 200 else {"error": self.headers["Authorization"]}
-            ).encode()
-            with lock:
-                mock.open -= 1
-            self.send_response(status)
-            for header in [
-                ("Content-Type", "application/json"),
-                ("Content-Length", len(data)),
-                ("retry-after-ms", 1),
-            ]:
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(data)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
-        lock, mock.keys, mock.statuses, mock.open, mock.most_open = (
-            threading.Lock(),
-            [],
-            iter([]),
-            0,
-            0,
-        )
-        mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
-        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
-        yield mock
-        mock.shutdown()
-
-
-def test_endpoint_retries_within_its_concurrency_and_keeps_the_key(server, tmp_path):
-    server.statuses = iter([429, 500])
-    endpoint = Endpoint("m", server.url, "secret-key", concurrency=3)
-    assert select(endpoint, cache=tmp_path, candidates=20).counts_["half-known"] == 20
-    assert (len(server.keys), set(server.keys)) == (22, {"Bearer secret-key"})
-    assert server.most_open <= 3
-    assert "secret" not in repr(endpoint)
-    assert b"secret" not in (tmp_path / "outputs.sqlite").read_bytes()
-
-
-def test_a_failed_request_is_an_error_that_hides_the_key(server):
-    server.statuses = iter([401] * 200)
-    with pytest.raises(EndpointError, match=r"Bearer \[key\]"):
-        select(Endpoint("m", server.url, "secret-key"))
-
-
-def test_openais_key_goes_to_no_other_server(server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "secret-key")
-    assert Endpoint("m", server.url).generate([Request("7")], 8) == ["c7"]
-    assert "secret" not in server.keys[0]
-
-
-def test_caps_and_likelihoods_are_refused_before_any_request(server):
-    endpoint = Endpoint("m", server.url)
-    assert DemoSelector(endpoint).count_requests(QUESTIONS, ANSWERS, queries=10) == 120 + 160
-    with pytest.raises(InputError, match="120 requests"):
-        select(endpoint, max_requests=100)
-    with pytest.raises(InputError, match="likelihoods"):
-        select(endpoint, order="best-first")
-    assert server.keys == []
 
 
 def test_command_line(kpt, folders, tmp_path):

@@ -129,3 +129,8 @@ def test_broken_files_name_the_cause_and_leave_the_output(tmp_path, name, conten
 def test_utf8_after_a_long_ascii_start(tmp_path):
     (tmp_path / "in.txt").write_text("plain words\n" * 100_000 + "café\n", encoding="utf-8")
     assert read(tmp_path / "in.txt")[-1] == ["café"]
+
+
+def test_a_nul_in_a_cell_is_kept(tmp_path):
+    (tmp_path / "in.csv").write_text(CLEAN.replace("lent", "lent\0"), encoding="utf-8", newline="")
+    assert read(tmp_path / "in.csv")[1][1].endswith("lent\0")

@@ -20,7 +20,7 @@ ENGLISH = "en"
 MULTILINGUAL_MODEL = "FacebookAI/xlm-roberta-base"
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 200, 300
 # Short English texts look foreign now and then, but hardly ever by these odds.
-_ODDS_OF_ENGLISH, _FEWEST_CHARACTERS = 1e-3, 20
+_ODDS_OF_ENGLISH, _FEWEST_CHARACTERS = 2e-3, 20
 _PLAINLY_ENGLISH = re.compile(r"\b(the|and|with|that|this|you|what|how|from|have)\b")
 _WRITTEN_AS = {"wuu": "zh", "yue": "zh"}
 _LAST_LATIN_LETTER = "\u024f"

@@ -1,5 +1,6 @@
 """The command line. Results go to standard output or -o, and messages to standard error."""
 
+import io
 import os
 import signal
 import sys
@@ -17,6 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if threading.current_thread() is threading.main_thread():
         # Unwind as on Ctrl-C, so that no partial file stays behind.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Imported only now: torch and transformers take seconds to load.
     module, _, function = given.run.partition(":")
     try:

@@ -1,7 +1,6 @@
 """The command demos."""
 
 import json
-import sys
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import asdict
@@ -57,7 +56,7 @@ def demos(given: Namespace) -> None:
         with replacing(given.output) as scratch:
             scratch.write_text(text + "\n", "utf-8")
     else:
-        sys.stdout.buffer.write(f"{text}\n".encode())
+        print(text)
 
 
 def _selector(given: Namespace, progress: Any = None) -> DemoSelector:

@@ -140,7 +140,7 @@ def _read_delimited(file: _File) -> Table:
     from clevercsv import Detector
 
     encoding = file.encoding()
-    sample = "".join(islice(file.lines(encoding), _SAMPLE_LINES))[:30_000]
+    sample = "".join(islice(file.lines(encoding), _SAMPLE_LINES))[:30_000].replace("\0", "")
     usual = "\t" if file.format == "tsv" else ","
     found = Detector().detect(
         sample, delimiters=[file.reading.delimiter or usual, "\t", ";", ",", "|"]
