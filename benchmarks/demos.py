@@ -21,15 +21,7 @@ from kpt.models.requests import Request, first_line
 
 _NLI = "{premise}\nQuestion: {hypothesis} True, False%s?\nAnswer: {mask}"
 LABEL_SETS = {
-    "agnews": (
-        "Article: {text}\nTopic: {mask}",
-        {
-            "world politics": "World",
-            "sports": "Sports",
-            "business": "Business",
-            "science and technology": "Technology",
-        },
-    ),
+    "yahoo_titles": ("Question: {text}\nTopic: {mask}", None),
     "snli": (
         _NLI % " or Neither",
         {"entailment": "True", "contradiction": "False", "neutral": "Neither"},
@@ -88,8 +80,11 @@ def qa(given: Namespace) -> None:
 def labels(given: Namespace) -> None:
     for name, (template, words) in LABEL_SETS.items():
         train, test = load(given.data, name, split="train"), load(given.data, name, 200)
+        words = words or {label: label.split()[0] for label in train.classes}
+        # Each class needs its own known and unknown examples.
+        candidates = max(120, 40 * len(words))
         selector = DemoSelector(
-            given.model, template=template, verbalizer=words, candidates=given.candidates
+            given.model, template=template, verbalizer=words, candidates=candidates
         )
         compare(name, selector.fit(train.texts, train.labels), test.texts, test.labels, sets=2)
         print(f"Majority class: {max(Counter(test.labels).values()) / 2:.1f}")
@@ -191,7 +186,6 @@ if __name__ == "__main__":
     parts = {each.__name__: each for each in (retrieval, qa, labels, studies, reasoning, speed)}
     arguments = parser(__doc__, parts)
     arguments.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M")
-    arguments.add_argument("--candidates", type=int, default=160, help="to probe in a label set")
     given = arguments.parse_args()
     for part in given.only:
         parts[part](given)
