@@ -21,17 +21,32 @@ def warn(message: str) -> None:
 @contextmanager
 def progress_bar(given: Namespace, total: int, unit: str = "texts") -> Iterator[Any]:
     """Yield a function that advances the bar by any fraction of a unit."""
-    with tqdm(
-        total=total,
-        disable=given.quiet,
-        # A log gets a line now and then, and a terminal a moving bar.
-        mininterval=0.2 if sys.stderr.isatty() else 30,
-        delay=0.5 if sys.stderr.isatty() else 30,
-        bar_format=f"{{percentage:3.0f}}% {{bar:30}} {{n:,.0f}}/{{total:,}} {unit} "
-        "[{elapsed}<{remaining}]",
-    ) as bar:
-        yield lambda amount: bar.update(min(amount, total - bar.n))
-        bar.update(total - bar.n)
+    bars: list[Any] = []
+    layout = "{percentage:3.0f}% {bar:30} {n:,.0f}/{total:,} {unit} [{elapsed}<{remaining}]"
+    # A log gets a line now and then, and a terminal a moving bar.
+    interval = 0.2 if sys.stderr.isatty() else 30
+
+    def advance(amount: float) -> None:
+        # It appears once work has begun, so that it never stands before an early error.
+        if not bars:
+            bars.append(
+                tqdm(
+                    total=total,
+                    unit=unit,
+                    disable=given.quiet,
+                    mininterval=interval,
+                    bar_format=layout,
+                )
+            )
+        bars[0].update(max(0, min(amount, total - bars[0].n - 1e-6)))
+
+    try:
+        yield advance
+        for bar in bars:
+            bar.n = total
+    finally:
+        for bar in bars:
+            bar.close()
 
 
 def print_columns(rows: Sequence[Sequence[object]]) -> None:

@@ -1,7 +1,7 @@
 """The interface of a knowledge source, and the merging of what several offer."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
@@ -42,6 +42,7 @@ def interleave(lists: Iterable[Iterable[T]]) -> Iterator[T]:
     return (item for items in zip_longest(*lists) for item in items if item is not None)
 
 
+@lru_cache(maxsize=50_000)
 def is_offensive(text: str) -> bool:
     whole, fragments = _offensive()
     words = split_name(text)

@@ -11,13 +11,14 @@ from torch import Tensor
 from kpt.knowledge.names import FUNCTION_WORDS, content_words, readable
 from kpt.knowledge.sentiment import polarity
 from kpt.knowledge.words import Word, interleave
+from kpt.template import Template
 from kpt.tokens import tokenize_words
 
 if TYPE_CHECKING:
     from kpt.models import LanguageModel
 
 EXAMPLE = "example"
-_ASKING = ("Any {text}, such as a {mask}.", "Any {text}, such as {mask}.")
+_ASKING = (Template("Any {text}, such as a {mask}."), Template("Any {text}, such as {mask}."))
 
 
 class ModelNeighbours:
@@ -25,6 +26,7 @@ class ModelNeighbours:
 
     def __init__(self, model: LanguageModel, count: int = 30) -> None:
         self.model, self.count = model, count
+        self._found: dict[tuple[int, ...], list[Word]] = {}
         centred = model.weight[: len(model.tokenizer)] - model.weight.mean(dim=0)
         self._table = centred.div_(centred.norm(dim=1, keepdim=True).clamp(min=1e-9))
 
@@ -32,14 +34,12 @@ class ModelNeighbours:
         # A vocabulary may hold "Magento" whole although it splits "magento".
         spellings = ([word, word.capitalize(), word.upper()] for word in content_words(name))
         pieces = [min(tokenize_words(self.model.tokenizer, each), key=len) for each in spellings]
-        known = [ids for ids in pieces if ids and self.model.tokenizer.unk_token_id not in ids]
-        centres = [self._table[ids].mean(dim=0) for ids in known]
-        nearest = [self._best(self._table @ centre, "neighbour") for centre in centres]
+        unknown = self.model.tokenizer.unk_token_id
+        nearest = [self._nearest(tuple(ids)) for ids in pieces if ids and unknown not in ids]
         # The model makes up examples for a name that it knows only in pieces.
         is_familiar = all(len(ids) == 1 for ids in pieces) and name.isascii()
         is_asked = self.model.fills_gaps and is_familiar and polarity(name) is None
-        examples = [self._examples(name, template) for template in _ASKING if is_asked]
-        return interleave([*examples, *nearest])
+        return interleave([*(self._examples(name) if is_asked else []), *nearest])
 
     def direction(self, words: Sequence[str]) -> Tensor:
         """(width,): where the words lie in the embedding table, at a length of 1."""
@@ -51,10 +51,20 @@ class ModelNeighbours:
         pieces = tokenize_words(self.model.tokenizer, words)
         return torch.stack([self._table[ids or [0]].mean(dim=0) for ids in pieces])
 
-    def _examples(self, name: str, template: str) -> list[Word]:
-        own, generic = self.model.mask_logits(template, [readable(name), "something"])
+    def _nearest(self, ids: tuple[int, ...]) -> list[Word]:
+        # The names of many classes share words, and each search reads the whole table.
+        if ids not in self._found:
+            self._found[ids] = self._best(
+                self._table @ self._table[list(ids)].mean(dim=0), "neighbour"
+            )
+        return self._found[ids]
+
+    def _examples(self, name: str) -> list[list[Word]]:
+        model, texts = self.model, [readable(name), "something"]
+        rows = [row for template in _ASKING for row in model.encode(template, texts)]
+        logits = model.logits(model.pooled(rows))[:, : len(self._table)]
         # Discount the words that would follow any name.
-        return self._best((own - generic / 2)[: len(self._table)], EXAMPLE)
+        return [self._best(each, EXAMPLE) for each in logits[::2] - logits[1::2] / 2]
 
     def _best(self, scores: Tensor, relation: str) -> list[Word]:
         tokenizer = self.model.tokenizer
