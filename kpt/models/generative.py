@@ -17,7 +17,7 @@ from kpt.errors import InputError
 from kpt.models.encoder import batches, padded
 from kpt.models.language import LanguageModel
 from kpt.models.requests import Request, first_line
-from kpt.template import Prompt, Row, Template, Windows
+from kpt.template import Prompt, Windows
 from kpt.tokens import control_ids, frame, tokenize
 
 Ids = tuple[int, ...]
@@ -29,16 +29,6 @@ class GenerativeModel(LanguageModel):
     @property
     def is_chat(self) -> bool:
         return bool(self.tokenizer.chat_template)
-
-    def encode(
-        self,
-        template: Template,
-        rows: Sequence[Row | str],
-        max_length: int = 256,
-        max_windows: int = 1,
-    ) -> list[Windows]:
-        length = min(max_length, self.max_length)
-        return template.encode(self.tokenizer, rows, length, max_windows, fills_gaps=False)
 
     def next_vectors(self, requests: Sequence[Request]) -> Tensor:
         """(requests, width): the vectors that predict each answer's first token."""

@@ -49,7 +49,8 @@ class LanguageModel(Encoder):
         max_length: int = 256,
         max_windows: int = 1,
     ) -> list[Windows]:
-        return template.encode(self.tokenizer, rows, min(max_length, self.max_length), max_windows)
+        length = min(max_length, self.max_length)
+        return template.encode(self.tokenizer, rows, length, max_windows, self.fills_gaps)
 
     def mask_logits(
         self, template: Template | str, rows: Sequence[Row | str], max_length: int = 256
