@@ -72,7 +72,7 @@ def run(given: Namespace, name: str, count: int, model: str, **options: Any) -> 
 
 def headline(given: Namespace) -> None:
     words = authors_words(given.data, "agnews")
-    scores = run(given, "agnews", 2000, "FacebookAI/roberta-large", label_words=words)
+    scores = run(given, "agnews", 7600, "FacebookAI/roberta-large", label_words=words)
     print_table(["roberta-large, the authors' words", "Accuracy"], [["agnews", spread(scores)]])
 
 
