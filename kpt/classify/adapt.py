@@ -1,5 +1,7 @@
 """Adapt the score from the names to the clusters of unlabelled texts."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -21,6 +23,7 @@ def adapt(corpus: Corpus, by_names: Tensor, shares: Tensor | None, may_be_even: 
     # With few texts a class, the clusters are mostly chance.
     trust = (len(features) / (len(features) + 4 * by_names.shape[1])) ** 2
 
+    @cache
     def mixture(evenness: float) -> tuple[Tensor, Tensor]:
         # Centring on the corpus removes the bias of the names, but only if the classes are even.
         offset, gain = _standardisation(scores, evenness)
@@ -41,7 +44,8 @@ def adapt(corpus: Corpus, by_names: Tensor, shares: Tensor | None, may_be_even: 
         evenness = _evenness(shares.log()[None])
     else:
         # A bias in the names can make skewed classes look even, so ask the clusters too.
-        evenness = min(_evenness(_VERDICT * smooth), _evenness(_VERDICT * features @ mixture(0)[0]))
+        uncentred, _ = mixture(0.0)
+        evenness = min(_evenness(_VERDICT * smooth), _evenness(_VERDICT * features @ uncentred))
     matrix, standard = mixture(evenness)
     # A mixture is far too sure of itself; it should be only as sure as the names agree with it.
     matrix = tempered(matrix, features, (features @ standard).argmax(dim=1), smoothing=0.01)

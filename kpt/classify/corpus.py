@@ -35,8 +35,9 @@ class Corpus:
         return smooth
 
 
-def balanced(features: Tensor, views: Sequence[slice], axes: Sequence[Tensor]) -> Tensor:
-    """A matrix that centres, projects each model's vector on its axes, and evens their spreads."""
+def balanced(features: Tensor, views: Sequence[slice], axes: Sequence[Tensor] = ()) -> Tensor:
+    """A matrix that centres, projects each model's vector on any axes, and evens their spreads."""
+    axes = axes or [torch.eye(view.stop - view.start) for view in views]
     blocks = []
     for view, own in zip(views, axes, strict=True):
         spread = (features[:, view] @ own).var(dim=0, correction=0).sum().sqrt().clamp(min=1e-6)

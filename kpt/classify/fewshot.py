@@ -37,8 +37,7 @@ def learn_head(
 ) -> Tensor:
     """Correct the (features, classes) `zero_shot` matrix where the labels disagree with it."""
     count, class_count = targets.shape
-    whole = [torch.eye(view.stop - view.start) for view in views]
-    projection = balanced(features, views, whole) / len(views) ** 0.5
+    projection = balanced(features, views) / len(views) ** 0.5
     points, anchor = features @ projection, features[:count] @ zero_shot
     # One label a class may be an odd one, so few labels get little room.
     room = min(12, 4 * (count / class_count) ** 0.5)
@@ -71,7 +70,7 @@ def learn_head(
 def left_out_hits(vectors: Tensor, views: Sequence[slice], targets: Tensor) -> Tensor:
     """(rows,): whether ridge regression on all the other rows gets a row's label right."""
     features = torch.cat([vectors, torch.ones(len(vectors), 1)], dim=1)
-    points = features @ balanced(features, views, [torch.eye(v.stop - v.start) for v in views])
+    points = features @ balanced(features, views)
     inverse = torch.linalg.inv(points @ points.T + torch.eye(len(points)))
     spread = targets - targets.mean(dim=0)
     guesses = spread - inverse @ spread / inverse.diagonal()[:, None]

@@ -32,12 +32,9 @@ MOST_WINDOWS = 4
 
 def check_arguments(given: PromptClassifier) -> None:
     check_choice("method", given.method, ["auto", "kpt"])
-    for name, least in [("max_length", 8), ("random_state", 0)]:
-        value = getattr(given, name)
-        if not (isinstance(value, Integral) and int(value) >= least) and (value, least) != (
-            None,
-            0,
-        ):
+    seed = 0 if given.random_state is None else given.random_state
+    for name, value, least in [("max_length", given.max_length, 8), ("random_state", seed, 0)]:
+        if not (isinstance(value, Integral) and int(value) >= least):
             raise InputError(f"{name} must be a whole number from {least} up, but is {value!r}.")
     if not (isinstance(given.abstain, Real) and 0 <= float(given.abstain) <= 1):
         raise InputError(f"abstain must be True, False or from 0 to 1, but is {given.abstain!r}.")

@@ -2,14 +2,13 @@
 
 import json
 from argparse import Namespace
-from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from kpt import DemoSelector, Endpoint, Template
 from kpt.cli.classes import read_label_words
 from kpt.cli.console import progress_bar, say
-from kpt.cli.texts import Texts, open_input
+from kpt.cli.texts import Texts, open_input, parse_list
 from kpt.demos.comparison import check_plot_name
 from kpt.errors import InputError, listing
 from kpt.files import check_writable, replacing
@@ -135,9 +134,10 @@ def _read(given: Namespace, source: str) -> tuple[list[list[str]], list[Any]]:
         fields = Template(given.template).fields if given.template else ("text",)
         if len(fields) == 1 and column_key(fields[0]) not in keys:
             fields = ("question",) if "question" in keys and not given.text_column else ("text",)
-        answer = find_column(table, name, "--answer-column")
+        # So that an error names this command's option.
+        find_column(table, name, "--answer-column")
         texts, rows = Texts(given, table, fields, name), list(table.rows())
-    answers = [_parsed(row[answer]) for row in rows]
+    answers = [parse_list(texts.label_of(row, multi_label=False)) for row in rows]
     if "rationale" in keys and given.task in (None, "reasoning"):
         steps = (cell_text(row[keys.index("rationale")]) for row in rows)
         answers = [
@@ -145,11 +145,3 @@ def _read(given: Namespace, source: str) -> tuple[list[list[str]], list[Any]]:
             for how, own in zip(steps, answers, strict=True)
         ]
     return [texts.of(row) for row in rows], answers
-
-
-def _parsed(cell: Any) -> Any:
-    """A table holds a list of answers as JSON."""
-    with suppress(ValueError):
-        if isinstance(cell, str) and isinstance(parsed := json.loads(cell), list):
-            return parsed
-    return cell if cell_text(cell).strip() else None

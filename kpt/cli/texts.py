@@ -86,9 +86,16 @@ def _text_columns(
     return [find_column(table, field, "--template") for field in fields]
 
 
+def parse_list(cell: Any) -> Any:
+    """A table holds a list as JSON. Any other cell is given back as it is."""
+    with suppress(ValueError):
+        if isinstance(cell, str) and isinstance(parsed := json.loads(cell), list):
+            return parsed
+    return cell
+
+
 def _split(cell: str) -> list[Any]:
     """A JSON list, or names between semicolons, bars or, failing those, commas."""
-    with suppress(ValueError):
-        if isinstance(parsed := json.loads(cell), list):
-            return parsed
+    if isinstance(parsed := parse_list(cell), list):
+        return parsed
     return re.split("[;|]" if re.search("[;|]", cell) else ",", cell)
