@@ -8,7 +8,11 @@ if TYPE_CHECKING:
     from kpt.classify.finetune import FineTuning
     from kpt.classify.labels import draw_shots
     from kpt.demos.selector import DemoSelector
+    from kpt.dialogue.learning import Training
+    from kpt.dialogue.reading import read_dialogues
+    from kpt.dialogue.tracker import StateTracker
     from kpt.errors import InputError
+    from kpt.meta import reptile
     from kpt.models.endpoint import Endpoint
     from kpt.template import Template
     from kpt.verbalizer import KnowledgeableVerbalizer
@@ -21,8 +25,12 @@ __all__ = [
     "InputError",
     "KnowledgeableVerbalizer",
     "PromptClassifier",
+    "StateTracker",
     "Template",
+    "Training",
     "draw_shots",
+    "read_dialogues",
+    "reptile",
 ]
 
 # Imported on first use: torch and transformers take seconds to load.
@@ -33,8 +41,12 @@ _HOMES = {
     "InputError": "kpt.errors",
     "KnowledgeableVerbalizer": "kpt.verbalizer",
     "PromptClassifier": "kpt.classify.estimator",
+    "StateTracker": "kpt.dialogue.tracker",
     "Template": "kpt.template",
+    "Training": "kpt.dialogue.learning",
     "draw_shots": "kpt.classify.labels",
+    "read_dialogues": "kpt.dialogue.reading",
+    "reptile": "kpt.meta",
 }
 
 

@@ -97,7 +97,9 @@ def _describe(model: Encoder, writer: Writer, include: bool) -> dict[str, Any]:
         "revision": model.checkpoint and model.checkpoint.revision,
         "precision": model.precision,
         "fingerprint": model.fingerprint,
-        "folder": writer.add_model(partial(loading.save, model)) if included else None,
+        "folder": writer.add_model(partial(loading.save, model.module, model.tokenizer))
+        if included
+        else None,
     }
 
 

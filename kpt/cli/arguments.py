@@ -91,6 +91,8 @@ def build_parser() -> ArgumentParser:
     demos = _command(commands, "demos", "demos:demos", "choose demonstrations from solved examples")
     _add(demos, _file, _demonstrations, _endpoint, _running, _reading)
 
+    _dialogue_commands(commands)
+
     lexicon = commands.add_parser("lexicon", help="import ConceptNet")
     actions = lexicon.add_subparsers(required=True, metavar="ACTION")
     importing = _command(
@@ -113,6 +115,67 @@ def build_parser() -> ArgumentParser:
     )
     importing.add_argument("--min-weight", type=float, default=0.3, metavar="W", help="default 0.3")
     return parser
+
+
+def _dialogue_commands(commands: Any) -> None:
+    dialogue = commands.add_parser("dialogue", help="track the state of dialogues")
+    actions = dialogue.add_subparsers(required=True, metavar="ACTION")
+
+    fit = _command(actions, "fit", "dialogue:fit", "train a tracker and save it")
+    fit.add_argument("files", nargs="*", metavar="FILE", help="labelled dialogues of the target")
+    fit.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    _add(fit, _schema, _source_training, _hardware)
+
+    predict = _command(actions, "predict", "dialogue:predict", "write the state after each turn")
+    predict.add_argument("tracker", type=Path, metavar="DIR")
+    predict.add_argument("files", nargs="+", metavar="FILE")
+    predict.add_argument("-o", "--output", type=Path, help="JSON Lines; default: standard output")
+    _add(predict, _schema, _hardware)
+
+    evaluate = _command(
+        actions, "evaluate", "dialogue:evaluate", "leave a domain out, learn it, and score"
+    )
+    add = evaluate.add_argument
+    add(
+        "--train",
+        nargs="+",
+        metavar="FILE",
+        help="gives the shots; its other domains are the source",
+    )
+    add("--test", nargs="+", metavar="FILE", required=True)
+    add("--shots", nargs="+", type=_count, metavar="N", help="target dialogues (default 32)")
+    add("--draws", type=_positive, default=1, metavar="N", help="of each number of shots")
+    add("--test-dialogues", type=_positive, metavar="N", help="score only the first N")
+    add("--json", action="store_true", help="print the scores as JSON")
+    add("--plot", type=Path, metavar="PNG", help="accuracy against the number of shots")
+    _add(evaluate, _schema, _source_training, _hardware)
+
+
+def _schema(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--schema", action="append", metavar="FILE", help="describes the slots; may be repeated")
+    add("--domain", metavar="NAME", help="only this domain")
+
+
+def _source_training(command: ArgumentParser) -> None:
+    add = command.add_argument_group("source training").add_argument
+    add(
+        "--source",
+        action="append",
+        metavar="FILE",
+        help="dialogues of other domains; may be repeated",
+    )
+    add("--source-schema", action="append", metavar="FILE")
+    add("--tracker", type=Path, metavar="DIR", help="start from this saved tracker instead")
+    add("--model", help="a hub name or a folder; default cross-encoder/ms-marco-MiniLM-L6-v2")
+    add("--method", choices=["pooled", "reptile", "none"], help="default pooled")
+    add("--steps", type=_positive, metavar="N", help="default: by the number of dialogues")
+    add("-k", type=_positive, metavar="N", help="Reptile's steps on a domain (default 5)")
+    add("-m", type=_positive, metavar="N", help="Reptile's domains a round (default 4)")
+    add("--beta", type=float, help="Reptile's outer rate (default 1)")
+    add("--sampling", choices=["proportional", "uniform"], help="default proportional")
+    add("--checkpoint", type=Path, metavar="FILE", help="so that an interrupted run can continue")
+    add("--seed", type=int, default=0)
 
 
 def _command(commands: Any, name: str, run: str, summary: str) -> ArgumentParser:
@@ -252,11 +315,15 @@ def _endpoint(command: ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="only count the requests")
 
 
-def _running(command: ArgumentParser) -> None:
+def _hardware(command: ArgumentParser) -> Any:
     add = command.add_argument_group("running").add_argument
     add("--precision", choices=["auto", "fp32", "bf16"])
     add("--device", help="cpu, cuda or mps; default: the fastest present")
-    add(
+    return add
+
+
+def _running(command: ArgumentParser) -> None:
+    _hardware(command)(
         "--cache",
         type=Path,
         metavar="DIR",
@@ -287,6 +354,10 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"expected a whole number from 1 up, but got {text!r}")
     return int(text)
+
+
+def _count(text: str) -> int:
+    return 0 if text == "0" else _positive(text)
 
 
 def _character(text: str) -> str:

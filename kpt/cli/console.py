@@ -4,9 +4,12 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
+
+from kpt.files import replacing
 
 
 def say(given: Namespace, message: str) -> None:
@@ -22,7 +25,8 @@ def warn(message: str) -> None:
 def progress_bar(given: Namespace, total: int, unit: str = "texts") -> Iterator[Any]:
     """Yield a function that advances the bar by any fraction of a unit."""
     bars: list[Any] = []
-    layout = "{percentage:3.0f}% {bar:30} {n:,.0f}/{total:,} {unit} [{elapsed}<{remaining}]"
+    count = "{n:,.0f}/{total:,} " if total != 1 else ""
+    layout = "{percentage:3.0f}% {bar:30} " + count + "{unit} [{elapsed}<{remaining}]"
     # A log gets a line now and then, and a terminal a moving bar.
     interval = 0.2 if sys.stderr.isatty() else 30
 
@@ -47,6 +51,14 @@ def progress_bar(given: Namespace, total: int, unit: str = "texts") -> Iterator[
     finally:
         for bar in bars:
             bar.close()
+
+
+def write_text(output: Path | None, text: str) -> None:
+    if output:
+        with replacing(output) as scratch:
+            scratch.write_text(text + "\n", "utf-8", "backslashreplace")
+    else:
+        print(text)
 
 
 def print_columns(rows: Sequence[Sequence[object]]) -> None:

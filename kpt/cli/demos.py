@@ -7,11 +7,11 @@ from typing import Any
 
 from kpt import DemoSelector, Endpoint, Template
 from kpt.cli.classes import read_label_words
-from kpt.cli.console import progress_bar, say
+from kpt.cli.console import progress_bar, say, write_text
 from kpt.cli.texts import Texts, open_input, parse_list
-from kpt.demos.comparison import check_plot_name
 from kpt.errors import InputError, listing
-from kpt.files import check_writable, replacing
+from kpt.files import check_writable
+from kpt.plots import check_plot_name
 from kpt.tables import cell_text, find_column
 from kpt.tables.columns import column_key
 
@@ -51,11 +51,7 @@ def demos(given: Namespace) -> None:
             if given.compare
             else _exported(given, selector, kinds)
         )
-    if given.output:
-        with replacing(given.output) as scratch:
-            scratch.write_text(text + "\n", "utf-8")
-    else:
-        print(text)
+    write_text(given.output, text)
 
 
 def _selector(given: Namespace, progress: Any = None) -> DemoSelector:

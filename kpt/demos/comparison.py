@@ -10,8 +10,7 @@ import numpy as np
 from scipy.stats import t as student
 
 from kpt.audit import Interval
-from kpt.errors import InputError
-from kpt.files import replacing
+from kpt.plots import plotting
 
 
 class Outcome(NamedTuple):
@@ -55,36 +54,23 @@ class Comparison:
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draw each set's score and each interval, as PNG, SVG or PDF by the file's ending."""
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(7, 1.6 + 0.4 * len(self.outcomes)), layout="constrained")
         base = self.outcomes[self.baseline].score
-        axes = figure.subplots()
-        for row, (score, lead, by_set) in enumerate(self.outcomes.values()):
-            axes.plot(by_set, [row + 0.2] * len(by_set), "|", color="grey")
-            axes.plot(
-                [base + lead.low, score, base + lead.high],
-                [row] * 3,
-                "-o",
-                markevery=[1],
-                color="C0",
+        with plotting(Path(path), height=1.6 + 0.4 * len(self.outcomes)) as axes:
+            for row, (score, lead, by_set) in enumerate(self.outcomes.values()):
+                axes.plot(by_set, [row + 0.2] * len(by_set), "|", color="grey")
+                axes.plot(
+                    [base + lead.low, score, base + lead.high],
+                    [row] * 3,
+                    "-o",
+                    markevery=[1],
+                    color="C0",
+                )
+            axes.axvline(base, color="grey", linestyle=":")
+            axes.set_yticks(range(len(self.outcomes)), list(self.outcomes))
+            axes.set(
+                ylim=(len(self.outcomes) - 0.5, -0.5),
+                xlabel=f"Score, its 95% interval against {self.baseline}, and each set's score",
             )
-        axes.axvline(base, color="grey", linestyle=":")
-        axes.set_yticks(range(len(self.outcomes)), list(self.outcomes))
-        axes.set(
-            ylim=(len(self.outcomes) - 0.5, -0.5),
-            xlabel=f"Score, its 95% interval against {self.baseline}, and each set's score",
-        )
-        with replacing(Path(path)) as scratch:
-            figure.savefig(scratch, format=check_plot_name(Path(path)))
-
-
-def check_plot_name(path: Path) -> str:
-    if (ending := path.suffix[1:].lower()) not in ("png", "svg", "pdf"):
-        raise InputError(
-            f"Cannot tell the format of the plot {path}; end it in .png, .svg or .pdf."
-        )
-    return ending
 
 
 def compare_scores(scores: Mapping[str, Sequence[Sequence[float]]], baseline: str) -> Comparison:

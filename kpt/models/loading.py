@@ -59,11 +59,11 @@ def load(
         return _from_module(kind, source, precision, place)
 
 
-def save(encoder: Encoder, folder: Path) -> None:
+def save(module: Any, tokenizer: Any, folder: Path) -> None:
     """Write a folder that `load` reads with no network."""
     with _quiet_transformers():
-        encoder.module.save_pretrained(folder)
-        encoder.tokenizer.save_pretrained(folder)
+        module.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
 
 
 def _from_checkpoint(kind: type[E], asked: Checkpoint, precision: str, device: torch.device) -> E:

@@ -41,21 +41,36 @@ class Reading:
 @contextmanager
 def open_table(source: str, **settings: Any) -> Iterator[Table]:
     """Open a file, or standard input for "-". `settings` are the fields of `Reading`."""
-    path, reading = Path(source), Reading(**settings)
-    name = "standard input" if source == "-" else source
+    reading = Reading(**settings)
+    kind = reading.format or ("csv" if reading.delimiter else None) or format_of(Path(source))
+    with _opened(source, reading, kind or "csv") as file:
+        table = _READERS[file.format](file)
+        if not table.columns:
+            raise InputError(f"{file.name} is empty; give a file that holds some texts.")
+        yield replace(table, name=file.name)
+
+
+def read_text(source: str, kind: str) -> str:
+    """A whole file that is no table, decoded as tables are."""
+    with _opened(source, Reading(), kind) as file, file.binary() as stream:
+        try:
+            return str(stream.read(), file.encoding()).removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise file.unreadable(error, "save it as UTF-8") from error
+
+
+@contextmanager
+def _opened(source: str, reading: Reading, kind: str) -> Iterator["_File"]:
+    path, name = Path(source), "standard input" if source == "-" else source
     if path.is_dir() or not (source == "-" or path.exists()):
         raise InputError(f"There is no file named {source}; check the path.")
-    kind = reading.format or ("csv" if reading.delimiter else None) or format_of(path) or "csv"
     with TemporaryDirectory() as scratch:
         if source == "-" or not path.is_file():
             # A pipe can be read only once.
             path = Path(scratch, "input")
             with path.open("wb") as copy:
                 shutil.copyfileobj(sys.stdin.buffer if source == "-" else io.FileIO(source), copy)
-        table = _READERS[kind](_File(path, name, reading, kind))
-        if not table.columns:
-            raise InputError(f"{name} is empty; give a file that holds some texts.")
-        yield replace(table, name=name)
+        yield _File(path, name, reading, kind)
 
 
 @dataclass
