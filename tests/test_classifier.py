@@ -216,3 +216,10 @@ def test_removing_the_top_words_lowers_the_score(tiny):
     before = explained()
     words["sports"].remove(next(each.word for each in before.words if each.owner == "sports"))
     assert explained().score < before.score
+
+
+def test_the_papers_method_calibrates_words_that_come_with_weights(tiny):
+    words = {"sports": {"football": 3, "tennis": 1}, "business": {"market": 1}}
+    verbalizer = tiny(None, verbalizer=words, method="kpt").fit(TEXTS).verbalizer_
+    assert verbalizer.prior.all()
+    assert [each.weight for each in verbalizer.describe()["sports"]] == pytest.approx([0.75, 0.25])

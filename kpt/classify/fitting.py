@@ -69,6 +69,8 @@ def _fit_as_the_paper(given: PromptClassifier, data: Data, reader: Reader) -> Fi
     verbalizer, labelled = setup.make_verbalizer(given, reader, data.definitions), data.labelled
     if verbalizer.is_untouched:
         verbalizer.refine(_support_logits(given, data, reader))
+    elif verbalizer.awaits_calibration:
+        verbalizer.calibrate(_support_logits(given, data, reader))
     if given.finetune:
         model = fine_tune(reader, verbalizer, labelled, data.validation, given.finetune, given.seed)
         reader = replace(reader, model=model)

@@ -186,6 +186,11 @@ class KnowledgeableVerbalizer(nn.Module):
         """Whether it has been neither refined, calibrated, weighted nor trained."""
         return not (self._dropped_by or self.prior.any() or self.weights.any())
 
+    @property
+    def awaits_calibration(self) -> bool:
+        """As words that were given with weights do."""
+        return CALIBRATION in self.refinements and not self.prior.any()
+
     @torch.no_grad()
     def calibrate(self, support_logits: Tensor) -> None:
         """Set each word's prior to its mean over (texts, vocabulary) logits."""
