@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kpt.classify.batches import BatchLabeller
     from kpt.classify.estimator import PromptClassifier
     from kpt.classify.finetune import FineTuning
     from kpt.classify.labels import draw_shots
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "BatchLabeller",
     "DemoSelector",
     "Endpoint",
     "FineTuning",
@@ -35,6 +37,7 @@ __all__ = [
 
 # Imported on first use: torch and transformers take seconds to load.
 _HOMES = {
+    "BatchLabeller": "kpt.classify.batches",
     "DemoSelector": "kpt.demos.selector",
     "Endpoint": "kpt.models.endpoint",
     "FineTuning": "kpt.classify.finetune",

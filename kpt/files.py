@@ -1,5 +1,6 @@
 """Write a file so that it is either whole or untouched."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -42,3 +43,10 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_partial_files(path: Path) -> None:
+    """Those that `replacing` left behind when its process was killed."""
+    path = path.resolve()
+    for each in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):
+        each.unlink()

@@ -38,6 +38,16 @@ class Windows(NamedTuple):
     cut: bool
 
 
+class Around(NamedTuple):
+    """The fixed ids on both sides of a text, the tokens left for it, and how it is filled in."""
+
+    before: list[int]
+    after: list[int]
+    room: int
+    prefix: str = ""
+    strip: str = ""
+
+
 @dataclass(frozen=True)
 class _Part:
     """Literal words, or a name in braces."""
@@ -150,6 +160,18 @@ class Template:
             windows, cut = split_into_windows(fields, room, max_windows)
             encoded.append(Windows([assemble(each) for each in windows], cut or any(clipped)))
         return encoded
+
+    def around(self, tokenizer: Tokenizer, max_length: int) -> Around:
+        """For a template with one place for a text."""
+        if len(self._slots) != 1:
+            raise InputError(f"Expected one field in the template {self.source!r}, once.")
+        head, tail = frame(tokenizer)
+        fixed = [self._fixed_ids(tokenizer, part) for part in self._parts]
+        place = fixed.index(None)
+        before = [*head, *(i for ids in fixed[:place] for i in ids or ())]
+        after = [*(i for ids in fixed[place:] for i in ids or ()), *tail]
+        room, field = max_length - len(before) - len(after), self._parts[place]
+        return Around(before, after, room, field.space, field.stripped or "")
 
     def _as_row(self, row: Row | str) -> Row:
         row = {self.fields[0]: row} if isinstance(row, str) else row

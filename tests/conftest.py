@@ -1,6 +1,7 @@
 """Tiny models with random weights, and vocabularies learned from the bundled sample."""
 
 import csv
+import re
 import string
 from pathlib import Path
 
@@ -39,13 +40,16 @@ def make_tokenizer(family):
     controls = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     if family in ("bert", "distilbert"):
         controls = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]"]
-        core = tokenizers.Tokenizer(models.WordPiece(unk_token="[UNK]"))
+        # Not trained, because WordPiece's trainer numbers its tokens differently in each run.
+        words = {word for text in _VOCABULARY for word in re.findall(r"\w+|\S", text.lower())}
+        letters = {start + letter for letter in "".join(words) for start in ("", "##")}
+        numbers = {token: i for i, token in enumerate([*controls, *sorted(words | letters)])}
+        core = tokenizers.Tokenizer(models.WordPiece(numbers, unk_token="[UNK]"))
         core.normalizer, core.pre_tokenizer = (
             normalizers.BertNormalizer(),
             pre_tokenizers.BertPreTokenizer(),
         )
-        core.decoder = decoders.WordPiece()
-        trainer = trainers.WordPieceTrainer(special_tokens=controls, show_progress=False)
+        core.decoder, trainer = decoders.WordPiece(), None
     elif family in ("xlm-roberta", "t5"):
         core = tokenizers.Tokenizer(models.Unigram())
         core.pre_tokenizer, core.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
@@ -62,7 +66,8 @@ def make_tokenizer(family):
         trainer = trainers.BpeTrainer(
             special_tokens=controls, initial_alphabet=alphabet, show_progress=False
         )
-    core.train_from_iterator([f" {text}" for text in _VOCABULARY], trainer)
+    if trainer:
+        core.train_from_iterator([f" {text}" for text in _VOCABULARY], trainer)
     start, pad, end, unknown, mask = controls
     if family in ("gpt2", "llama", "qwen2", "gpt_neox"):
         return transformers.PreTrainedTokenizerFast(

@@ -27,7 +27,9 @@ def assert_matches_transformers(model, tolerance):
     )
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.2)])
+@pytest.mark.parametrize(
+    ("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.2), ("fp16", 0.05)]
+)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_tuned_path_equals_transformers(folders, family, precision, tolerance):
     assert_matches_transformers(load(MaskedModel, folders[family], precision, "cpu"), tolerance)
@@ -90,3 +92,41 @@ def test_cached_vectors_are_not_computed_again(folders, tmp_path, monkeypatch):
     assert torch.equal(model.mask_logits(TEMPLATE, TEXTS), first)
     with pytest.raises(TypeError):
         other.mask_logits(TEMPLATE, TEXTS)
+
+
+needs_int8 = pytest.mark.skipif(not kernels.has_int8(torch.device("cpu")), reason="needs VNNI")
+
+
+@needs_int8
+@pytest.mark.parametrize("follows_gelu", [False, True])
+def test_int8_survives_outlying_channels_and_tokens(follows_gelu):
+    torch.manual_seed(0)
+    weight, bias, inputs = torch.randn(24, 64), torch.randn(24), torch.randn(200, 64)
+    inputs[:, 3] = 300 * inputs[:, 3] + 100
+    weight[:, 3] /= 300
+    inputs[-1] *= 50
+    inputs = torch.nn.functional.gelu(inputs) if follows_gelu else inputs
+    linear = kernels.Int8Linear(weight, bias, True, follows_gelu)
+    linear(inputs[:100])
+    expected = kernels.plain_linear(weight, bias, True)(inputs[100:])
+    errors = (linear(inputs[100:]) - expected).norm(dim=1) / expected.norm(dim=1)
+    assert errors.mean() < 0.05
+    assert errors[-1] < 0.1
+
+
+@needs_int8
+@pytest.mark.real
+def test_int8_keeps_robertas_vectors():
+    exact, quick = (load(MaskedModel, REAL[0], each, "cpu") for each in ("fp32", "int8"))
+    rows = exact.encode(TEMPLATE, TEXTS)
+    expected, found = exact.pooled(rows), quick.pooled(rows)
+    centre = expected.mean(dim=0)
+    assert torch.cosine_similarity(found - centre, expected - centre).mean() > 0.98
+    torch.testing.assert_close(quick.pooled(rows[:1]), found[:1], atol=0.2, rtol=0)
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "gpt2"])
+def test_int8_runs_on_every_architecture(folders, family):
+    exact, quick = (load(LanguageModel, folders[family], each, "cpu") for each in ("fp32", "int8"))
+    expected, found = (each.mask_logits("{text} {mask}", TEXTS) for each in (exact, quick))
+    assert torch.cosine_similarity(found, expected).mean() > 0.99

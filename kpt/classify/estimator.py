@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from kpt.classify import fitting, setup, storage
 from kpt.classify.explain import Explanation, explain, word_use
+from kpt.classify.export import export_onnx
 from kpt.classify.finetune import FineTuning
 from kpt.classify.fitted import Fitted, Result
 from kpt.classify.inputs import as_list, as_rows, joined
@@ -111,12 +112,27 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         self.fitted_ = fitting.fit(
             self, fitting.Data(definitions, language, unlabelled, labelled, held_out)
         )
+        vars(self).pop("distillation_", None)
         return self
 
     def fit_predict(self, texts: Any, labels: Any = None, **more: Any) -> np.ndarray:
         """`fit`, then `predict`. Each text goes through the models once."""
         rows = list(as_rows(texts, self._fields()))
         return self.fit(rows, labels, **more).predict(rows)
+
+    def distill(self, texts: Any, agreement: float = 0.97) -> Self:
+        """Train a small student on this classifier's labels for up to 5,000 of the texts.
+
+        From then on, only the texts that it is unsure of go to the full model, enough of them that
+        about `agreement` of all labels stay the same. `distillation_` says how that came out.
+        """
+        if not 0 < agreement <= 1:
+            raise InputError(f"agreement must be above 0 and at most 1, but is {agreement!r}.")
+        rows = [
+            row for _, row in sample(as_rows(texts, self._fields()), MOST_UNLABELLED, self.seed)
+        ]
+        self.fitted_, self.distillation_ = fitting.distill(self, self._state(rows), rows, agreement)
+        return self
 
     def predict(self, texts: Any) -> np.ndarray:
         """A label for each text: None if it has none, and a list under `multi_label`."""
@@ -165,6 +181,10 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
     def save(self, folder: str | os.PathLike[str], include_models: bool = False) -> None:
         """With `include_models`, the folder loads with no network and no model cache."""
         storage.save(self, self._state([]), Path(folder), include_models)
+
+    def export_onnx(self, path: str | os.PathLike[str], student: bool = False) -> None:
+        """Write one file for onnxruntime: the full classifier, or the student from `distill`."""
+        export_onnx(self._state([]), Path(path).expanduser(), student)
 
     @classmethod
     def load(

@@ -62,7 +62,7 @@ def explain(fitted: Fitted, row: Row, label: Any) -> Explanation:
         raise InputError('Words add up to a score only in a verbalizer with average="logits".')
     vectors = fitted.reader.read([row]).vectors
     features = fitted.featurize(vectors)[0]
-    probabilities = fitted.probabilities(features[None])[0]
+    probabilities = fitted.probabilities(fitted.head(features[None]).scores)[0]
     index = (
         int(probabilities.argmax())
         if label is None

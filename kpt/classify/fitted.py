@@ -1,5 +1,6 @@
 """All that a classifier has learned, and how it labels texts."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +9,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from kpt.classify.head import Featurizer, Head
+from kpt.classify.head import Featurizer, Head, Logits
 from kpt.classify.inputs import joined
 from kpt.classify.language import check_readable, is_in_another_script, reads_only_english
 from kpt.classify.reader import Reader
+from kpt.classify.student import Student, margins
 from kpt.models.encoder import Progress
 from kpt.template import Row
 from kpt.verbalizer import KnowledgeableVerbalizer
@@ -48,6 +50,35 @@ class Fitted:
     """Its columns follow the verbalizer's classes."""
     multi_label: bool = False
     leftover: int | None = None
+    student: Student | None = None
+
+    @property
+    def identity(self) -> str:
+        """Changes whenever the results may."""
+        reader, student = self.reader, self.student
+        models = [*reader.models, *(student.encoders if student else ())]
+        tensors = [
+            *self.head,
+            *(student.head if student else ()),
+            *self.verbalizer.state_dict().values(),
+        ]
+        digest = hashlib.sha256(
+            b"".join(each.numpy().tobytes() for each in tensors if each is not None)
+        )
+        settings = (
+            reader.template,
+            reader.max_length,
+            reader.max_windows,
+            self.multi_label,
+            self.leftover,
+        )
+        words = (self.verbalizer.classes, self.verbalizer.words, self.verbalizer.average)
+        digest.update(
+            ascii(
+                (settings, words, [m.identity for m in models], student and student.least_margin)
+            ).encode()
+        )
+        return digest.hexdigest()
 
     @cached_property
     def featurize(self) -> Featurizer:
@@ -63,9 +94,13 @@ class Fitted:
         texts = [joined(row) for row in rows]
         foreign = [self._reads_only_english and is_in_another_script(text) for text in texts]
         usable = [i for i, text in enumerate(texts) if text and not foreign[i]]
-        vectors, cut = self.reader.read([rows[i] for i in usable], progress)
-        features = self.featurize(vectors)
-        labelled = dict(zip(usable, self._results(features, cut, least_fit), strict=True))
+        labelled = self._by_student({i: texts[i] for i in usable}, least_fit)
+        if progress and labelled:
+            progress(len(labelled))
+        rest = [i for i in usable if i not in labelled]
+        vectors, cut = self.reader.read([rows[i] for i in rest], progress)
+        results = self._results(self.head(self.featurize(vectors)), cut, least_fit)
+        labelled.update(zip(rest, results, strict=True))
         classes = sorted(self.verbalizer.classes)
         blank = dict.fromkeys(classes, 0.0 if self.multi_label else 1 / len(classes))
         return [
@@ -78,20 +113,29 @@ class Fitted:
         if self._reads_only_english:
             check_readable([joined(row) for row in rows])
 
-    def probabilities(self, features: Tensor) -> Tensor:
-        logits = (features @ self.head.scores).double()
-        return logits.sigmoid() if self.multi_label else logits.softmax(dim=1)
+    def probabilities(self, scores: Tensor) -> Tensor:
+        return scores.double().sigmoid() if self.multi_label else scores.double().softmax(dim=1)
 
-    def _results(self, features: Tensor, cut: Sequence[bool], least_fit: float) -> list[Result]:
-        classes, probabilities = self.verbalizer.classes, self.probabilities(features)
+    def _by_student(self, texts: dict[int, str], least_fit: float) -> dict[int, Result]:
+        """The results of which a student is sure."""
+        if not self.student:
+            return {}
+        logits, cut = self.student.read(list(texts.values()), self.reader.max_windows)
+        is_sure = margins(logits.scores, self.multi_label) >= self.student.least_margin
+        if logits.fit is not None:
+            # Abstaining is left to the full model, with room for the student's error.
+            is_sure &= (logits.fit - 1).sigmoid() >= least_fit
+        found = zip(texts, self._results(logits, cut, least_fit), is_sure.tolist(), strict=True)
+        return {place: result for place, result, sure in found if sure}
+
+    def _results(self, logits: Logits, cut: Sequence[bool], least_fit: float) -> list[Result]:
+        classes, probabilities = self.verbalizer.classes, self.probabilities(logits.scores)
         order = sorted(range(len(classes)), key=classes.__getitem__)
         labels = [classes[i] for i in order]
         confidences, best = probabilities.max(dim=1)
         if self.multi_label:
             confidences = torch.maximum(probabilities, 1 - probabilities).amin(dim=1)
-        fits: list[float | None] = [None] * len(features)
-        if self.head.fit is not None:
-            fits = (features @ self.head.fit).amax(dim=1).sigmoid().tolist()
+        fits: list[Any] = [None] * len(cut) if logits.fit is None else logits.fit.sigmoid().tolist()
         results = []
         for row, confidence, top, fit, was_cut in zip(
             probabilities[:, order].tolist(),

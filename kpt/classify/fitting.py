@@ -11,7 +11,7 @@ from torch import Tensor
 from kpt.classify import setup
 from kpt.classify.adapt import adapt, fit_gauge, with_shares
 from kpt.classify.corpus import Corpus
-from kpt.classify.defaults import other_templates
+from kpt.classify.defaults import ENGLISH_MODELS, MULTILINGUAL_MODELS, other_templates
 from kpt.classify.fewshot import learn_head, learn_word_weights, left_out_hits
 from kpt.classify.finetune import fine_tune
 from kpt.classify.fitted import Fitted
@@ -27,6 +27,8 @@ from kpt.classify.language import (
 from kpt.classify.meanings import Meanings, understand
 from kpt.classify.names import find_landmarks, reference_rows, score_by_names, weigh_by_meaning
 from kpt.classify.reader import Reader
+from kpt.classify.student import Distillation, teach
+from kpt.models import SentenceEncoder, load
 from kpt.template import Row, Template
 from kpt.verbalizer import KnowledgeableVerbalizer
 from kpt.verbalizer.classes import ClassDefinition
@@ -63,6 +65,29 @@ def fit(given: PromptClassifier, data: Data) -> Fitted:
     if given.method == "kpt" or given.finetune:
         return _fit_as_the_paper(given, data, reader)
     return _fit_auto(given, data, meanings, reader)
+
+
+@torch.no_grad()
+def distill(
+    given: PromptClassifier, fitted: Fitted, rows: list[Row], agreement: float
+) -> tuple[Fitted, Distillation]:
+    reader = fitted.reader
+    vectors = reader.read(rows, given.progress, remember=True).vectors
+    own = {
+        each: vectors[:, view] for each, view in zip(reader.encoders, reader.views[1:], strict=True)
+    }
+    if not own:
+        texts = [joined(row) for row in rows]
+        small = (
+            ENGLISH_MODELS if reads_only_english(reader.model.tokenizer) else MULTILINGUAL_MODELS
+        )
+        encoders = (
+            load(SentenceEncoder, each, given.precision, given.device) for each in small.encoders
+        )
+        own = {each: each.embed(texts, reader.max_windows) for each in encoders}
+    logits, cost = fitted.head(fitted.featurize(vectors)), sum(each.cost for each in reader.models)
+    student, report = teach(own, logits, cost, fitted.multi_label, agreement)
+    return replace(fitted, student=student), report
 
 
 def _fit_as_the_paper(given: PromptClassifier, data: Data, reader: Reader) -> Fitted:

@@ -10,6 +10,13 @@ from kpt.models import LanguageModel
 from kpt.verbalizer import KnowledgeableVerbalizer
 
 
+class Logits(NamedTuple):
+    scores: Tensor
+    """(rows, classes)."""
+    fit: Tensor | None
+    """(rows,)."""
+
+
 class Head(NamedTuple):
     """Both matrices are (features, classes)."""
 
@@ -17,6 +24,10 @@ class Head(NamedTuple):
     """Gives logits."""
     fit: Tensor | None = None
     """Its largest output is the log-odds that a text belongs to any class at all."""
+
+    def __call__(self, features: Tensor) -> Logits:
+        fit = None if self.fit is None else (features @ self.fit).amax(dim=1)
+        return Logits(features @ self.scores, fit)
 
 
 class Featurizer:
@@ -43,6 +54,15 @@ class Featurizer:
                 [self._verbalizer(self._model.logits(v)) for v in at_mask.split(256)]
             )
         return torch.cat([vectors, scores, torch.ones(len(vectors), 1)], dim=1)
+
+    @torch.no_grad()
+    def fold(self, matrix: Tensor) -> Tensor:
+        """The matrix that gives the same outputs from just the vectors and a 1."""
+        weight, bias = self._verbalizer.fold(self._model.weight, self._model.bias)
+        own = matrix[self.verbalizer_rows]
+        folded = torch.cat([matrix[: self.verbalizer_rows.start], matrix[-1:] + bias @ own])
+        folded[: self._model.width] += weight.T @ own
+        return folded
 
 
 def shifted(matrix: Tensor, offsets: Tensor | float) -> Tensor:

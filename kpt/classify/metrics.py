@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import precision_recall_fscore_support
 
 from kpt.classify.fitted import Result
 from kpt.classify.labels import LabelSet, positions_of
@@ -32,23 +31,37 @@ def is_right(results: Sequence[Result], truth: Sequence[LabelSet]) -> list[bool 
     return [None if own is None else next(hits) for own in truth]
 
 
-def measure(results: Sequence[Result], truth: Sequence[LabelSet]) -> Scores:
-    """Texts with no true label are left out."""
-    actual, predicted = _indicators(results, truth)
-    precision, recall, f1, support = precision_recall_fscore_support(
-        actual, predicted, zero_division=0
-    )
-    outcomes = np.column_stack([predicted, ~predicted.any(axis=1)])
-    return Scores(
-        list(results[0].probabilities),
-        float((actual == predicted).all(axis=1).mean()),
-        float(f1[(actual | predicted).any(axis=0)].mean()),
-        precision,
-        recall,
-        f1,
-        support,
-        actual.T.astype(int) @ outcomes,
-    )
+class Tally:
+    """Counts, which take no more memory as results are added."""
+
+    def __init__(self, classes: Sequence[Any]) -> None:
+        self._classes, self._texts, self._right = list(classes), 0, 0
+        self._true, self._predicted = np.zeros((2, len(classes)), dtype=int)
+        self._confusion = np.zeros((len(classes), len(classes) + 1), dtype=int)
+
+    def add(self, results: Sequence[Result], truth: Sequence[LabelSet]) -> None:
+        """Texts with no true label are left out."""
+        actual, predicted = _indicators(results, truth)
+        self._texts += len(actual)
+        self._right += int((actual == predicted).all(axis=1).sum())
+        self._true += actual.sum(axis=0)
+        self._predicted += predicted.sum(axis=0)
+        outcomes = np.column_stack([predicted, ~predicted.any(axis=1)])
+        self._confusion += (actual.T.astype(float) @ outcomes).astype(int)
+
+    def scores(self) -> Scores:
+        hits, true, predicted = self._confusion.diagonal(), self._true, self._predicted
+        f1 = 2 * hits / (true + predicted).clip(min=1)
+        return Scores(
+            self._classes,
+            self._right / self._texts,
+            float(f1[true + predicted > 0].mean()),
+            hits / predicted.clip(min=1),
+            hits / true.clip(min=1),
+            f1,
+            true,
+            self._confusion,
+        )
 
 
 def _indicators(

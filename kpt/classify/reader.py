@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -14,7 +15,9 @@ from torch import Tensor
 from kpt.classify.inputs import joined
 from kpt.models import LanguageModel, SentenceEncoder
 from kpt.models.encoder import Encoder, Progress
-from kpt.template import Row, Template
+from kpt.template import Row, Template, Windows
+
+_ROWS_A_PART = 1024
 
 
 class Reading(NamedTuple):
@@ -63,18 +66,37 @@ class Reader:
         return Reading(vectors, [each[1] for each in found])
 
     def _read(self, rows: Sequence[Row], progress: Progress | None = None) -> Reading:
-        total_cost = sum(each.cost for each in self.models)
+        parts = [rows[start : start + _ROWS_A_PART] for start in range(0, len(rows), _ROWS_A_PART)]
+        if len(parts) <= 1:
+            return self._run(self._encode(rows), progress)
+        # Tokenizing runs ahead, so that an accelerator does not wait for it.
+        ahead = ThreadPoolExecutor(1)
+        try:
+            readings = [self._run(each, progress) for each in ahead.map(self._encode, parts)]
+        finally:
+            ahead.shutdown(cancel_futures=True)
+        cut = [each for reading in readings for each in reading.cut]
+        return Reading(torch.cat([reading.vectors for reading in readings]), cut)
+
+    def _encode(self, rows: Sequence[Row]) -> list[list[Windows]]:
+        texts = [joined(row) for row in rows]
+        prompts = self.model.encode(self.template, rows, self.max_length, self.max_windows)
+        return [prompts, *(each.encode(texts, self.max_windows) for each in self.encoders)]
+
+    def _run(self, encoded: Sequence[list[Windows]], progress: Progress | None) -> Reading:
+        prompts, total_cost = encoded[0], sum(each.cost for each in self.models)
 
         def part(model: Encoder) -> Progress | None:
-            return progress and (lambda done: progress(done * len(rows) * model.cost / total_cost))
+            return progress and (
+                lambda done: progress(done * len(prompts) * model.cost / total_cost)
+            )
 
-        encoded = self.model.encode(self.template, rows, self.max_length, self.max_windows)
-        texts = [joined(row) for row in rows]
+        others = zip(self.encoders, encoded[1:], strict=True)
         vectors = [
-            self.model.pooled(encoded, part(self.model)),
-            *(each.embed(texts, self.max_windows, part(each)) for each in self.encoders),
+            self.model.pooled(prompts, part(self.model)),
+            *(each.unit_vectors(rows, part(each)) for each, rows in others),
         ]
-        return Reading(torch.cat(vectors, dim=1), [each.cut for each in encoded])
+        return Reading(torch.cat(vectors, dim=1), [each.cut for each in prompts])
 
 
 def digest(row: Row, seed: int = 0) -> bytes:

@@ -8,11 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from torch import Tensor
+
 from kpt.classify.finetune import FineTuning
 from kpt.classify.fitted import Fitted
 from kpt.classify.head import Head
 from kpt.classify.reader import Reader
 from kpt.classify.setup import given_classes
+from kpt.classify.student import Student
 from kpt.errors import InputError
 from kpt.folders import Writer, read_config, read_tensors, saving
 from kpt.models import Checkpoint, LanguageModel, SentenceEncoder, loading
@@ -31,7 +34,6 @@ _KIND = "classifier"
 
 def save(given: PromptClassifier, fitted: Fitted, folder: Path, include_models: bool) -> None:
     reader, verbalizer = fitted.reader, fitted.verbalizer
-    tensors = {name: each for name, each in fitted.head._asdict().items() if each is not None}
     defined = {each.label: each for each in given_classes(given) or []}
     shares, finetune = given.class_shares, given.finetune
     with saving(folder, _KIND) as writer:
@@ -53,8 +55,20 @@ def save(given: PromptClassifier, fitted: Fitted, folder: Path, include_models: 
             "multi_label": bool(fitted.multi_label),
             "leftover": fitted.leftover,
             "verbalizer": verbalizer.to_config(),
-            "tensors": writer.add_tensors({**tensors, **verbalizer.state_dict()}),
+            "tensors": writer.add_tensors({**_tensors(fitted.head), **verbalizer.state_dict()}),
         }
+        if student := fitted.student:
+            writer.config["student"] = {
+                # One of the classifier's own encoders is given by its place among the models.
+                "encoders": [
+                    reader.models.index(each)
+                    if each in reader.models
+                    else _describe(each, writer, include_models)
+                    for each in student.encoders
+                ],
+                "tensors": writer.add_tensors(_tensors(student.head)),
+                "least_margin": student.least_margin,
+            }
 
 
 def load(folder: Path, precision: str | None, device: Any) -> tuple[dict[str, Any], Fitted]:
@@ -86,7 +100,24 @@ def load(folder: Path, precision: str | None, device: Any) -> tuple[dict[str, An
         "finetune": FineTuning(**finetune) if isinstance(finetune, Mapping) else finetune,
         "class_shares": shares and dict(shares),
     }
-    return arguments, Fitted(reader, verbalizer, head, config["multi_label"], config["leftover"])
+    student = None
+    if saved := config.get("student"):
+        own = tuple(
+            encoders[each - 1]
+            if isinstance(each, int)
+            else _restore(SentenceEncoder, each, folder, precision, device)
+            for each in saved["encoders"]
+        )
+        student = Student(
+            own, Head(**read_tensors(folder / saved["tensors"])), saved["least_margin"]
+        )
+    return arguments, Fitted(
+        reader, verbalizer, head, config["multi_label"], config["leftover"], student
+    )
+
+
+def _tensors(head: Head) -> dict[str, Tensor]:
+    return {name: each for name, each in head._asdict().items() if each is not None}
 
 
 def _describe(model: Encoder, writer: Writer, include: bool) -> dict[str, Any]:

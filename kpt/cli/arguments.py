@@ -23,20 +23,25 @@ def build_parser() -> ArgumentParser:
     classify = _command(
         commands, "classify", "labelling:classify", "add a prediction to each row of a file"
     )
-    _add(classify, _file, _classes, _labels, _output, _models, _reading)
+    _add(classify, _file, _classes, _labels, _output, _fast, _models, _reading)
 
     fit = _command(commands, "fit", "labelling:fit", "fit a classifier on a file and save it")
     fit.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     fit.add_argument(
         "--include-models", action="store_true", help="so that it loads with no network"
     )
-    _add(fit, _file, _classes, _labels, _models, _reading)
+    _add(fit, _file, _classes, _labels, _fast, _models, _reading)
 
     predict = _command(
         commands, "predict", "labelling:predict", "label a file with a saved classifier"
     )
     predict.add_argument("classifier", type=Path, metavar="DIR")
-    _add(predict, _file, _output, _running, _reading)
+    _add(predict, _file, _output, _fast, _running, _reading)
+
+    export = _command(commands, "export", "labelling:export", "write a saved classifier as ONNX")
+    export.add_argument("classifier", type=Path, metavar="DIR")
+    export.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    export.add_argument("--student", action="store_true", help="the student from `kpt fit --fast`")
 
     evaluate = _command(
         commands, "evaluate", "evaluation:evaluate", "score against a file's labels"
@@ -236,6 +241,12 @@ def _output(command: ArgumentParser) -> None:
     _report(command)
 
 
+def _fast(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--fast", action="store_true", help="let a small student label the texts that it is sure of"
+    )
+
+
 def _report(command: ArgumentParser) -> None:
     command.add_argument(
         "--report", type=Path, metavar="HTML", help="also write a page about the result"
@@ -317,7 +328,7 @@ def _endpoint(command: ArgumentParser) -> None:
 
 def _hardware(command: ArgumentParser) -> Any:
     add = command.add_argument_group("running").add_argument
-    add("--precision", choices=["auto", "fp32", "bf16"])
+    add("--precision", choices=["auto", "fp32", "bf16", "fp16", "int8"])
     add("--device", help="cpu, cuda or mps; default: the fastest present")
     return add
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from kpt import PromptClassifier
 from kpt.caching import cache_folder, caching
-from kpt.classify.fitted import Result
-from kpt.classify.labels import as_label_sets, draw_shots, positions_of
-from kpt.classify.metrics import Scores, measure
+from kpt.classify.labels import as_label_sets, distinct_labels, draw_shots, positions_of
+from kpt.classify.metrics import Scores, Tally
 from kpt.cli.console import print_columns, progress_bar
-from kpt.cli.report import reporting
+from kpt.cli.report import Add, reporting
 from kpt.cli.texts import Texts, open_input
 from kpt.cli.training import describe, fields_of, load_classifier, make_classifier, read_train
 from kpt.errors import InputError
+from kpt.tables.table import in_chunks
 
 Labelled = tuple[list[list[str]], list[Any]]
 
@@ -31,49 +31,73 @@ def evaluate(given: Namespace) -> None:
         saved = load_classifier(given) if given.classifier else None
         fields = saved.template_.fields if saved else fields_of(given)
         texts = Texts(given, table, fields, given.label_column or "label")
-        test = texts.labelled(saved.multi_label if saved else given.multi_label)
-    if not test[0]:
-        raise InputError(f"{table.name} has no labels to score against; fill in its label column.")
-    train = read_train(given) if given.train else None
-    classifier = saved or make_classifier(given, test[1] + (train[1] if train else []))
-    truth = as_label_sets(test[1], classifier.multi_label)
-    positions_of({label for own in truth for label in own or []}, classifier.classes_.tolist())
-    runs: list[Scores] = []
-    with (
-        reporting(given, classifier) as report,
-        # Every draw reads the same texts.
-        TemporaryDirectory() as scratch,
-        caching(cache_folder() or scratch),
-        progress_bar(given, len(test[0])) as progress,
-    ):
-        classifier.set_params(progress=progress)
-        for (own, labels), results in _runs(given, classifier, train, test):
-            if not runs:
-                report(own, results, labels)
-            runs.append(measure(results, as_label_sets(labels, classifier.multi_label)))
+        multi_label = saved.multi_label if saved else given.multi_label
+        count, spellings = 0, dict[str, Any]()
+        for _, label in texts.pairs(multi_label):
+            count += 1
+            spellings[repr(label)] = label
+        if not count:
+            raise InputError(
+                f"{table.name} has no labels to score against; fill in its label column."
+            )
+        train, labels = read_train(given) if given.train else None, list(spellings.values())
+        classifier = saved or make_classifier(given, labels + (train[1] if train else []))
+        positions_of(
+            distinct_labels(as_label_sets(labels, multi_label)), classifier.classes_.tolist()
+        )
+        with (
+            reporting(given, classifier) as report,
+            # Every draw reads the same texts.
+            TemporaryDirectory() as scratch,
+            caching(cache_folder() or (given.shots and scratch)),
+            progress_bar(given, count) as progress,
+        ):
+            classifier.set_params(progress=progress)
+            seeds = range(given.seed, given.seed + (given.seeds if given.shots else 1))
+            runs = [
+                _run(
+                    given,
+                    classifier.set_params(random_state=seed),
+                    texts,
+                    train,
+                    None if place else report,
+                )
+                for place, seed in enumerate(seeds)
+            ]
     describe(given, classifier)
-    (_print_json if given.json else _print)(runs, classifier.multi_label)
+    (_print_json if given.json else _print)(runs, multi_label)
 
 
-def _runs(
-    given: Namespace, classifier: PromptClassifier, train: Labelled | None, test: Labelled
-) -> Iterator[tuple[Labelled, list[Result]]]:
+def _run(
+    given: Namespace,
+    classifier: PromptClassifier,
+    texts: Texts,
+    train: Labelled | None,
+    report: Add | None,
+) -> Scores:
     """The labels of the scored texts never reach `fit`."""
-    for seed in range(given.seed, given.seed + (given.seeds if given.shots else 1)):
-        shots, scored = train or ([], []), test
-        if given.shots:
-            drawn = draw_shots((train or test)[1], given.shots, seed)
-            shots = _take(train or test, drawn)
-            scored = test if train else _take(test, sorted(set(range(len(test[0]))) - set(drawn)))
-        if not scored[0]:
+    multi_label, shots, held = classifier.multi_label, train or ([], []), set[int]()
+    if given.shots:
+        pool = train or texts.labelled(multi_label)
+        drawn = draw_shots(pool[1], given.shots, classifier.seed)
+        shots = [pool[0][i] for i in drawn], [pool[1][i] for i in drawn]
+        held = set() if train else set(drawn)
+        if len(held) == len(pool[0]):
             raise InputError("The shots leave no text to score; lower --shots, or give --train.")
-        if not given.classifier:
-            classifier.set_params(random_state=seed).fit(*shots, unlabeled=scored[0])
-        yield scored, classifier.classify(scored[0])
 
+    def scored() -> Iterator[tuple[list[str], Any]]:
+        return (pair for place, pair in enumerate(texts.pairs(multi_label)) if place not in held)
 
-def _take(labelled: Labelled, positions: list[int]) -> Labelled:
-    return [labelled[0][i] for i in positions], [labelled[1][i] for i in positions]
+    if not given.classifier:
+        classifier.fit(*shots, unlabeled=(text for text, _ in scored()))
+    tally = Tally(classifier.classes_.tolist())
+    for chunk in in_chunks(scored()):
+        own, labels = zip(*chunk, strict=True)
+        results = classifier.classify(own)
+        tally.add(results, as_label_sets(labels, multi_label))
+        if report:
+            report(own, results, labels)
+    return tally.scores()
 
 
 def _summary(runs: list[Scores]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The commands classify, fit and predict."""
+"""The commands classify, fit, predict and export."""
 
 from __future__ import annotations
 
@@ -7,10 +7,13 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from kpt.caching import cache_folder, caching
 from kpt.cli.console import progress_bar, say, warn
 from kpt.cli.report import reporting
+from kpt.cli.resuming import remembering, workspace
 from kpt.cli.texts import Texts, open_input
 from kpt.cli.training import load_classifier, prepare
+from kpt.store import open_store
 from kpt.tables import writing
 
 if TYPE_CHECKING:
@@ -38,7 +41,10 @@ def fit(given: Namespace) -> None:
         with progress_bar(
             given, min(job.texts.count, MOST_UNLABELLED + len(job.shots))
         ) as progress:
-            job.fit(given, progress).save(given.output, given.include_models)
+            classifier = job.fit(given, progress)
+            if given.fast:
+                _distill(given, classifier, job.texts)
+            classifier.save(given.output, given.include_models)
     say(given, f"Saved {given.output}")
 
 
@@ -49,6 +55,24 @@ def predict(given: Namespace) -> None:
         _label(given, classifier, texts, lambda progress: classifier.set_params(progress=progress))
 
 
+def export(given: Namespace) -> None:
+    from kpt import PromptClassifier
+
+    PromptClassifier.load(given.classifier, precision="fp32", device="cpu").export_onnx(
+        given.output, given.student
+    )
+    say(given, f"Wrote {given.output}, and checked it against torch")
+
+
+def _distill(given: Namespace, classifier: PromptClassifier, texts: Texts) -> None:
+    from kpt.classify.student import TooFewTexts
+
+    try:
+        say(given, str(classifier.distill(texts).distillation_))
+    except TooFewTexts:
+        say(given, "There are too few different texts for a student; the full model labels all.")
+
+
 def _label(
     given: Namespace,
     classifier: PromptClassifier,
@@ -56,7 +80,7 @@ def _label(
     start: Callable[[Progress], object],
 ) -> None:
     """`start` does the slow preparation, once the output is known to be writable."""
-    from kpt.classify.estimator import notes
+    from kpt.classify.estimator import MOST_UNLABELLED, notes
 
     classes = classifier.classes_.tolist()
     shown = classes if given.probabilities else []
@@ -65,21 +89,31 @@ def _label(
     shares: Counter[Any] = Counter()
     flags: Counter[str] = Counter()
     with (
+        workspace(given, texts.count) as folder,
         reporting(given, classifier) as report,
         writing(texts.table, given.output, added) as write,
         progress_bar(given, texts.count) as progress,
     ):
-        start(progress)
-        for chunk in texts.table.chunks():
-            own = [texts.of(row) for row in chunk.rows]
-            results = classifier.classify(own)
-            write(chunk, [_cells(result, shown) for result in results])
-            report(
-                own, results, [texts.label_of(row, classifier.multi_label) for row in chunk.rows]
-            )
-            for result in results:
-                shares.update(result.labels)
-                flags.update(name for name in _FLAGS if getattr(result, name))
+        # A job that continues fits again, but from the vectors that it has already computed.
+        with caching(cache_folder() or (given.output and folder)):
+            start(progress)
+            # A student learns from the full model's labels, so a smaller file has nothing to gain.
+            is_large = texts.count > MOST_UNLABELLED
+            if given.fast and is_large and not classifier.fitted_.student:
+                _distill(given, classifier, texts)
+        with open_store(folder, "results") as store:
+            label = remembering(classifier, store, given.probabilities)
+            for chunk in texts.table.chunks():
+                own = [texts.of(row) for row in chunk.rows]
+                results = label(own)
+                write(chunk, [_cells(result, shown) for result in results])
+                report(
+                    own,
+                    results,
+                    [texts.label_of(row, classifier.multi_label) for row in chunk.rows],
+                )
+                shares.update(each for result in results for each in result.labels)
+                flags.update(name for result in results for name in _FLAGS if getattr(result, name))
     counts = [f"{label} {count:,}" for label, count in shares.most_common(8)]
     counts += ["…"] if len(shares) > 8 else []
     counts += [f"({name} {flags[name]:,})" for name in ("empty", "abstained") if flags[name]]

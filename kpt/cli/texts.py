@@ -56,14 +56,14 @@ class Texts:
             return None
         return _split(cell) if multi_label and isinstance(cell, str) else cell
 
+    def pairs(self, multi_label: bool) -> Iterator[tuple[list[str], Any]]:
+        """Each text that has a label, with its label."""
+        for row in () if self.label_column is None else self.table.rows():
+            if (label := self.label_of(row, multi_label)) is not None:
+                yield self.of(row), label
+
     def labelled(self, multi_label: bool) -> tuple[list[list[str]], list[Any]]:
-        """The texts that have a label, and their labels."""
-        rows = () if self.label_column is None else self.table.rows()
-        pairs = [
-            (self.of(row), label)
-            for row in rows
-            if (label := self.label_of(row, multi_label)) is not None
-        ]
+        pairs = list(self.pairs(multi_label))
         return [text for text, _ in pairs], [label for _, label in pairs]
 
     def unlabelled(self) -> Iterator[list[str]]:

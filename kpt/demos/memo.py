@@ -7,15 +7,14 @@ or pool never finds an old one.
 import hashlib
 import json
 import os
-import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from kpt.errors import InputError
 from kpt.models.encoder import Progress
 from kpt.models.requests import Request
+from kpt.store import open_store
 
 
 class Memo:
@@ -41,38 +40,18 @@ class Memo:
         compute: Callable[[list[Request]], list[Any]],
     ) -> list[Any]:
         keys = [hashlib.sha256(json.dumps([identity, each]).encode()).digest() for each in requests]
-        with self._opened() as store:
-            query = "SELECT key, output FROM outputs WHERE key = ?"
-            found = dict(row for key in keys for row in store.execute(query, [key]))
-            missing = list(
-                {k: r for k, r in zip(keys, requests, strict=True) if k not in found}.items()
-            )
+
+        def send(part: list[Request]) -> list[str]:
+            self.sent += len(part)
+            outputs = list(map(json.dumps, compute(part)))
+            if self._progress:
+                self._progress(len(part))
+            return outputs
+
+        with open_store(self._folder, "outputs") as store:
+            missing = list(store.missing(keys, requests).items())
             self.check_allowance(len(missing))
             for start in range(0, len(missing), self._step):
                 part = dict(missing[start : start + self._step])
-                self.sent += len(part)
-                fresh = dict(zip(part, map(json.dumps, compute(list(part.values()))), strict=True))
-                with store:
-                    store.executemany("INSERT OR REPLACE INTO outputs VALUES (?, ?)", fresh.items())
-                found |= fresh
-                if self._progress:
-                    self._progress(len(part))
-        return [json.loads(found[key]) for key in keys]
-
-    @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
-        path = Path(self._folder, "outputs.sqlite") if self._folder else None
-        if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # Outputs may repeat the user's data.
-            path.touch(0o600)
-        try:
-            with closing(sqlite3.connect(path or ":memory:", timeout=60)) as store:
-                store.execute(
-                    "CREATE TABLE IF NOT EXISTS outputs (key BLOB PRIMARY KEY, output TEXT)"
-                )
-                yield store
-        except sqlite3.DatabaseError as error:
-            raise InputError(
-                f"Cannot use {path} ({error}); delete it, or choose another cache."
-            ) from error
+                store.through(list(part), list(part.values()), send)
+            return list(map(json.loads, store.through(keys, requests, send)))

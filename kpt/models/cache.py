@@ -1,15 +1,13 @@
 """An opt-in store of vectors, so that a text goes through a model only once across runs."""
 
 import hashlib
-import sqlite3
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from kpt.caching import cache_folder
+from kpt.store import open_store
 from kpt.template import Prompt
 
 
@@ -20,17 +18,9 @@ def through_cache(
     folder = cache_folder()
     if not folder:
         return compute(prompts)
-    Path(folder).mkdir(parents=True, exist_ok=True)
     keys = [hashlib.sha256(repr((identity, *prompt)).encode()).digest() for prompt in prompts]
-    with closing(sqlite3.connect(Path(folder, "vectors.sqlite"), timeout=60)) as store, store:
-        store.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
-        query = "SELECT key, vector FROM vectors WHERE key = ?"
-        found = dict(row for key in keys for row in store.execute(query, [key]))
-        missing = {key: each for key, each in zip(keys, prompts, strict=True) if key not in found}
-        if missing:
-            vectors = compute(list(missing.values())).numpy()
-            fresh = {key: row.tobytes() for key, row in zip(missing, vectors, strict=True)}
-            store.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", fresh.items())
-            found |= fresh
-    joined = bytearray().join(found[key] for key in keys)
-    return torch.frombuffer(joined, dtype=torch.float32).view(len(keys), -1)
+    with open_store(folder, "vectors") as store:
+        found = store.through(
+            keys, prompts, lambda new: [v.tobytes() for v in compute(new).numpy()]
+        )
+    return torch.frombuffer(bytearray().join(found), dtype=torch.float32).view(len(keys), -1)

@@ -10,7 +10,6 @@ from torch import Tensor
 from kpt.models.decoder import PackedDecoder, Rows, can_decode
 from kpt.models.encoder import Progress, batches
 from kpt.models.generative import GenerativeModel, Ids
-from kpt.models.hardware import DTYPES
 from kpt.template import Prompt
 
 # A step costs nearly the same for one row as for dozens, so as many run as memory allows.
@@ -22,11 +21,7 @@ class CausalModel(GenerativeModel):
 
     @cached_property
     def _decoder(self) -> PackedDecoder | None:
-        return (
-            PackedDecoder(self.module, DTYPES[self.precision])
-            if can_decode(self.module.config)
-            else None
-        )
+        return PackedDecoder(self.module, self.dtype) if can_decode(self.module.config) else None
 
     def _compute(self, prompts: Sequence[Prompt], progress: Progress | None) -> Tensor:
         if not self._decoder:

@@ -14,9 +14,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from kpt.models.cache import through_cache
-from kpt.models.hardware import DTYPES
+from kpt.models.hardware import wide_type
 from kpt.models.packed import PackedEncoder, can_pack, first_position
 from kpt.template import Prompt, Windows
+from kpt.tokens import frame, tokenize
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase as Tokenizer
@@ -25,6 +26,15 @@ if TYPE_CHECKING:
 
 # On a processor, activations should stay in its cache; an accelerator wants to be filled.
 _TOKENS_A_BATCH = {"cpu": 1536, "cuda": 16384, "mps": 4096}
+
+_TYPICAL_TEXTS = [
+    "The council met on Monday to discuss the budget, and voted 7-2 against higher fares.",
+    "i LOVED it!!! best $20 i ever spent, though the second half was slow :-)",
+    "How do I reset my password? See https://example.org/help, or ask Dr. Lee (U.S. office).",
+    'She said: "Nobody knows why the cells divide." Prices, meanwhile, fell by 4.5% in 2019.',
+    "late delivery",
+    "Der Zug kam zu spät. 这家店的服务很好。 서비스가 좋아요.",
+]
 
 Progress = Callable[[float], object]
 
@@ -46,8 +56,12 @@ class Encoder(ABC):
         positions = getattr(module.config, "max_position_embeddings", None) or 512
         self.max_length: int = positions - first_position(module.base_model)
         self.cost: int = module.num_parameters(exclude_embeddings=True)
+        self.dtype = wide_type(precision, self.device)
+        self._tokens_a_batch = _TOKENS_A_BATCH[self.device.type]
         packable = can_pack(module.config)
-        self._packed = PackedEncoder(module.base_model, DTYPES[precision]) if packable else None
+        self._packed = PackedEncoder(module.base_model, precision) if packable else None
+        if self._packed and precision == "int8":
+            self._packed(self._typical_prompts(), masks_only=False)
 
     @property
     def name(self) -> str:
@@ -86,17 +100,32 @@ class Encoder(ABC):
         windows = vectors[[place[prompt] for prompt in prompts]]
         return mean_of_runs(windows, [len(row.prompts) for row in rows])
 
+    @torch.inference_mode()
     def _compute(self, prompts: Sequence[Prompt], progress: Progress | None) -> Tensor:
-        total = sum(len(prompt.ids) for prompt in prompts)
-        vectors = torch.empty(len(prompts), self.width)
-        with torch.inference_mode():
-            for batch in batches(
-                [len(prompt.ids) for prompt in prompts], _TOKENS_A_BATCH[self.device.type]
-            ):
-                vectors[batch] = self._run(prompts[batch]).float().cpu()
-                if progress:
-                    progress(sum(len(prompt.ids) for prompt in prompts[batch]) / total)
-        return vectors
+        lengths, parts, done = [len(prompt.ids) for prompt in prompts], [], 0
+        total = sum(lengths)
+        while done < len(prompts):
+            batch = next(batches(lengths, self._tokens_a_batch, done))
+            try:
+                # Left on the device, which then never waits for the next batch to be prepared.
+                parts.append(self._run(prompts[batch]).float())
+            except torch.OutOfMemoryError:
+                if len(lengths[batch]) == 1:
+                    raise
+                self._tokens_a_batch = lengths[done] * len(lengths[batch]) // 2
+                continue
+            done = batch.stop
+            if progress:
+                progress(sum(lengths[batch]) / total)
+        return torch.cat(parts).cpu()
+
+    def _typical_prompts(self) -> list[Prompt]:
+        """What int8 sets its scales by."""
+        head, tail = frame(self.tokenizer)
+        texts = tokenize(self.tokenizer, [*_TYPICAL_TEXTS, " ".join(_TYPICAL_TEXTS[:4])])
+        gap = [] if self.tokenizer.mask_token_id is None else [self.tokenizer.mask_token_id]
+        room = self.max_length - len(head) - len(tail)
+        return [Prompt((*head, *[*ids[:3], *gap, *ids[3:]][:room], *tail)) for ids in texts]
 
     def _forward(self, prompts: Sequence[Prompt], module: Any = None) -> Any:
         """transformers' own forward pass, on a padded batch."""
@@ -104,7 +133,7 @@ class Encoder(ABC):
             return (module or self.module)(**self._inputs(prompts))
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype != torch.float32)
 
     def _inputs(self, prompts: Sequence[Prompt]) -> dict[str, Tensor]:
         ids, real = padded([prompt.ids for prompt in prompts], self.tokenizer.pad_token_id or 0)
@@ -131,9 +160,8 @@ def mean_of_runs(vectors: Tensor, lengths: Sequence[int]) -> Tensor:
     return torch.stack([vectors[start:stop].mean(dim=0) for start, stop in bounds])
 
 
-def batches(lengths: Sequence[int], budget: int) -> Iterator[slice]:
+def batches(lengths: Sequence[int], budget: int, start: int = 0) -> Iterator[slice]:
     """Cut sequences, longest first, into batches that fit the budget even if padded."""
-    start = 0
     while start < len(lengths):
         stop = start + max(1, budget // lengths[start])
         yield slice(start, stop)

@@ -3,8 +3,9 @@
 import torch
 
 from kpt.errors import InputError, check_choice
+from kpt.models.kernels import has_int8
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def choose_device(device: str | torch.device | None) -> torch.device:
@@ -24,13 +25,20 @@ def choose_device(device: str | torch.device | None) -> torch.device:
 
 
 def choose_precision(precision: str, device: torch.device) -> str:
-    """Resolve "auto" to bf16 only where the hardware computes in it: emulation is slower."""
-    check_choice("precision", precision, ["auto", *DTYPES])
-    if precision != "auto":
-        return precision
+    """Resolve "auto" to the half precision that the hardware computes in: emulation is slower."""
+    check_choice("precision", precision, ["auto", "int8", *DTYPES])
+    if precision == "auto" or (precision == "int8" and not has_int8(device)):
+        return "bf16" if has_bf16(device) else "fp32" if device.type == "cpu" else "fp16"
+    return precision
+
+
+def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        features = torch.cpu.get_capabilities()
-        native = device.type == "cpu" and bool(features.get("avx512_bf16"))
-    return "bf16" if native else "fp32"
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def wide_type(precision: str, device: torch.device) -> torch.dtype:
+    """For all but the packed encoder's products: fp16 overflows in some models, and in training."""
+    is_bf16 = precision == "bf16" or (precision == "int8" and has_bf16(device))
+    return torch.bfloat16 if is_bf16 else torch.float32

@@ -9,6 +9,9 @@ from torch.nn import functional
 
 Linear = Callable[[Tensor], Tensor]
 
+# GELU gives no less.
+_LEAST_GELU = -0.17
+
 
 def plain_linear(weight: Tensor, bias: Tensor, gelu: bool = False) -> Linear:
     def apply(inputs: Tensor) -> Tensor:
@@ -42,3 +45,56 @@ def onednn_linear(weight: Tensor, bias: Tensor, gelu: bool = False) -> Linear:
     # Fail now, while the plain path can still take over.
     apply(weight.new_zeros(1, weight.shape[1]))
     return apply
+
+
+def has_int8(device: torch.device) -> bool:
+    """Without VNNI, a processor's 8-bit products overflow."""
+    features = torch.cpu.get_capabilities()
+    has_vnni = bool(features.get("avx512_vnni") or features.get("avx_vnni"))
+    return device.type == "cpu" and has_vnni and hasattr(torch.ops.onednn, "qlinear_pointwise")
+
+
+class Int8Linear:
+    """Like `plain_linear`, in 8 bits. Its first input must be a typical one.
+
+    A few channels are far larger than the others, and would leave them no bits; the first input
+    shows which, and the weight takes over part of their size. Each token then gets a scale of its
+    own, so nothing is clipped, and no text's result depends on the others in its batch.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor, gelu: bool, follows_gelu: bool) -> None:
+        self._unprepared: Tensor | None = weight
+        self._bias, self._gelu = bias, gelu
+        # The code of the origin. What GELU gives has a floor, so it needs no codes below that.
+        self._zero = 0 if follows_gelu else 128
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if self._unprepared is not None:
+            self._prepare(self._unprepared, inputs.float())
+        even = torch.addcmul(self._offsets, inputs, self._factors)
+        scales = even.amax(dim=1, keepdim=True)
+        if self._zero:
+            scales = torch.maximum(scales, -even.amin(dim=1, keepdim=True))
+        scales = scales.clamp_(min=1e-9).div_(255 - self._zero)
+        codes = even.div_(scales).add_(self._zero + 0.5).to(torch.uint8)
+        outputs: Tensor = torch.ops.onednn.qlinear_pointwise(
+            codes, 1.0, self._zero, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        torch.addcmul(self._bias, outputs, scales, out=outputs)
+        return torch.ops.aten.gelu_(outputs) if self._gelu else outputs
+
+    def _prepare(self, weight: Tensor, sample: Tensor) -> None:
+        mean = sample.mean(dim=0)
+        origin = mean if self._zero else torch.full_like(mean, _LEAST_GELU)
+        reach = (sample - origin).abs().amax(dim=0)
+        smoothing = (reach.clamp(min=reach.median()) / weight.norm(dim=0).clamp(min=1e-6)).sqrt()
+        smoothing.clamp_(min=1e-6)
+        smoothed = weight * smoothing
+        steps = smoothed.abs().amax(dim=1).clamp(min=1e-9) / 127
+        codes = smoothed.div_(steps[:, None]).round_()
+        # The bias also makes up for what rounding the weight does to the mean input.
+        self._bias = self._bias + weight @ mean - steps * (codes @ ((mean - origin) / smoothing))
+        packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), [1024, weight.shape[1]])
+        self._weight = packed, steps, torch.zeros(len(steps), dtype=torch.long)
+        self._factors, self._offsets = 1 / smoothing, -origin / smoothing
+        self._unprepared = None

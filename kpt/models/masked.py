@@ -16,9 +16,13 @@ class MaskedModel(LanguageModel):
     def _run(self, prompts: Sequence[Prompt]) -> Tensor:
         if not self._packed:
             return self._run_plain(prompts)
-        hidden, module = self._packed(prompts, masks_only=True), self.module
-        if module.config.model_type == "distilbert":
-            vectors: Tensor = module.vocab_layer_norm(gelu(module.vocab_transform(hidden)))
-            return vectors
-        head = module.cls if module.config.model_type == "bert" else module.lm_head
-        return self._before_projection(lambda: head(hidden))[0]
+        return self.transform(self._packed(prompts, masks_only=True))
+
+    def transform(self, hidden: Tensor) -> Tensor:
+        """The head's work on last hidden states, up to its projection onto the vocabulary."""
+        module, family = self.module, self.module.config.model_type
+        if family == "distilbert":
+            return module.vocab_layer_norm(gelu(module.vocab_transform(hidden)))
+        if family == "bert":
+            return module.cls.predictions.transform(hidden)
+        return module.lm_head.layer_norm(gelu(module.lm_head.dense(hidden)))

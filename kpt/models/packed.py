@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from kpt.models.kernels import Linear, fastest_linear
+from kpt.models.hardware import DTYPES, wide_type
+from kpt.models.kernels import Int8Linear, Linear, fastest_linear
 from kpt.template import Prompt
 
 # Where each family keeps its layers, and the parts of one layer.
@@ -49,16 +50,17 @@ def first_position(base_model: nn.Module) -> int:
 
 
 class PackedEncoder:
-    """Products run in `dtype`; the residual stream stays in fp32, which keeps bf16 accurate."""
+    """Products run in `precision`; the residual stream stays in fp32, which keeps them accurate."""
 
-    def __init__(self, base_model: Any, dtype: torch.dtype) -> None:
+    def __init__(self, base_model: Any, precision: str) -> None:
         layers, parts = _LAYOUTS[base_model.config.model_type]
         self._embeddings = base_model.embeddings
         self._first_position = first_position(base_model)
         self._device = base_model.device
+        heads, stack = base_model.config.num_attention_heads, attrgetter(layers)(base_model)
         self._layers = [
-            _Layer(attrgetter(*parts.split())(layer), base_model.config.num_attention_heads, dtype)
-            for layer in attrgetter(layers)(base_model)
+            _Layer(attrgetter(*parts.split())(layer), heads, precision, layer is stack[-1])
+            for layer in stack
         ]
 
     def __call__(self, prompts: Sequence[Prompt], masks_only: bool) -> Tensor:
@@ -81,30 +83,43 @@ class PackedEncoder:
 
 
 class _Layer:
-    def __init__(self, parts: Sequence[Any], heads: int, dtype: torch.dtype) -> None:
+    def __init__(self, parts: Sequence[Any], heads: int, precision: str, is_last: bool) -> None:
         query, key, value, mix, self._attention_norm, widen, narrow, self._output_norm = parts
+        self._heads, self._width = heads, len(query.weight)
+        self._dtype = DTYPES.get(precision) or wide_type(precision, query.weight.device)
 
-        def linear(*fused: nn.Linear, gelu: bool = False) -> Linear:
-            weight = torch.cat([each.weight for each in fused]).to(dtype)
-            return fastest_linear(weight, torch.cat([each.bias for each in fused]).to(dtype), gelu)
+        def linear(weight: Tensor, bias: Tensor, gelu: bool = False) -> Linear:
+            if precision == "int8":
+                return Int8Linear(weight, bias, gelu, follows_gelu=weight is narrow.weight)
+            return fastest_linear(weight.to(self._dtype), bias.to(self._dtype), gelu)
 
-        self._heads, self._dtype = heads, dtype
-        self._query, self._key_value = linear(query), linear(key, value)
-        self._mix, self._widen, self._narrow = linear(mix), linear(widen, gelu=True), linear(narrow)
+        scale = (self._width // heads) ** -0.5
+        weights = torch.cat([scale * query.weight, key.weight, value.weight])
+        # The key's bias adds the same to all of a query's scores, and would only cost them bits.
+        biases = torch.cat([scale * query.bias, torch.zeros_like(key.bias), value.bias])
+        # The last layer may need a query at the mask alone.
+        sizes = [self._width, 2 * self._width] if is_last else [3 * self._width]
+        self._projections = list(map(linear, weights.split(sizes), biases.split(sizes)))
+        self._mix, self._narrow = linear(mix.weight, mix.bias), linear(narrow.weight, narrow.bias)
+        self._widen = linear(widen.weight, widen.bias, gelu=True)
 
     def __call__(
         self, hidden: Tensor, runs: list[tuple[int, int]], only: Tensor | None = None
     ) -> Tensor:
         """`runs` counts the adjacent prompts of each length; `only` picks one token of each."""
-        inputs = hidden.to(self._dtype)
-        keys_values = self._key_value(inputs).split([count * length for count, length in runs])
-        if only is not None:
-            hidden, inputs = hidden[only], inputs[only]
+        projected = self._projections[-1](hidden).to(self._dtype)
+        keys_values = projected[:, -2 * self._width :]
+        hidden = hidden if only is None else hidden[only]
+        if len(self._projections) > 1:
+            projected = self._projections[0](hidden).to(self._dtype)
+        attended = torch.empty_like(hidden, dtype=self._dtype)
         asking = [count * (length if only is None else 1) for count, length in runs]
-        queries = self._query(inputs).split(asking)
-        attended = torch.empty_like(inputs)
         for query, key_value, out, (count, _) in zip(
-            queries, keys_values, attended.split(asking), runs, strict=True
+            projected[:, : self._width].split(asking),
+            keys_values.split([count * length for count, length in runs]),
+            attended.split(asking),
+            runs,
+            strict=True,
         ):
             self._attend(query, key_value, out, count)
         # In place: these tensors are this layer's own, and fresh memory costs page faults.
@@ -114,12 +129,13 @@ class _Layer:
 
     def _attend(self, query: Tensor, key_value: Tensor, out: Tensor, count: int) -> None:
         """Attention within each of `count` prompts of one length, which needs no mask."""
-        if query.is_cpu:
-            # A processor does these small products faster in fp32.
-            query, key_value = query.float(), key_value.float()
-        split = (self._heads, query.shape[1] // self._heads)
+        split = (self._heads, self._width // self._heads)
         key, value = key_value.view(count, -1, 2, *split).permute(2, 0, 3, 1, 4)
-        mixed = scaled_dot_product_attention(
-            query.view(count, -1, *split).transpose(1, 2), key, value
-        )
+        query = query.view(count, -1, *split).transpose(1, 2)
+        if query.is_cpu and query.dtype == torch.bfloat16:
+            # Plain products go to oneDNN, which is several times faster than the fused kernel.
+            scores = query.contiguous() @ key.contiguous().mT
+            mixed = scores.float().softmax(dim=-1).to(value.dtype) @ value.contiguous()
+        else:
+            mixed = scaled_dot_product_attention(query, key, value, scale=1.0)
         out.view(count, -1, *split).copy_(mixed.transpose(1, 2))

@@ -1,13 +1,14 @@
 """Sentence encoders: a text in, a vector of length 1 out."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from kpt.models.encoder import Encoder, Progress, mean_of_runs
-from kpt.template import Prompt, Windows, split_into_windows, tokenize_within
+from kpt.template import Around, Prompt, Windows, split_into_windows, tokenize_within
 from kpt.tokens import frame
 
 # Small sentence encoders are trained on inputs no longer than this.
@@ -23,20 +24,33 @@ class SentenceEncoder(Encoder):
     def width(self) -> int:  # type: ignore[override]
         return int(self.module.config.hidden_size)
 
-    def embed(
-        self, texts: Sequence[str], max_windows: int = 1, progress: Progress | None = None
-    ) -> Tensor:
-        """(texts, width)."""
+    @property
+    def takes_first(self) -> bool:
+        return getattr(self.module.config, "pooling", "mean") == "first"
+
+    @cached_property
+    def around(self) -> Around:
         head, tail = frame(self.tokenizer)
-        room = min(_WINDOW, self.max_length) - len(head) - len(tail)
+        return Around(head, tail, min(_WINDOW, self.max_length) - len(head) - len(tail))
+
+    def embed(self, texts: Sequence[str], max_windows: int = 1) -> Tensor:
+        """(texts, width)."""
+        return self.unit_vectors(self.encode(texts, max_windows))
+
+    def encode(self, texts: Sequence[str], max_windows: int = 1) -> list[Windows]:
+        head, tail, room, *_ = self.around
         rows = []
-        for ids, _ in tokenize_within(self.tokenizer, texts, room * max_windows):
+        for ids, clipped in tokenize_within(self.tokenizer, texts, room * max_windows):
             windows, cut = split_into_windows([ids], room, max_windows)
-            rows.append(Windows([Prompt((*head, *piece, *tail)) for (piece,) in windows], cut))
+            prompts = [Prompt((*head, *piece, *tail)) for (piece,) in windows]
+            rows.append(Windows(prompts, cut or clipped))
+        return rows
+
+    def unit_vectors(self, rows: Sequence[Windows], progress: Progress | None = None) -> Tensor:
         return normalize(self.pooled(rows, progress))
 
     def _run(self, prompts: Sequence[Prompt]) -> Tensor:
-        is_first = getattr(self.module.config, "pooling", "mean") == "first"
+        is_first = self.takes_first
         if self._packed:
             hidden = self._packed(prompts, masks_only=is_first)
             return hidden if is_first else mean_of_runs(hidden, [len(each.ids) for each in prompts])

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import date, time, timedelta
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 from kpt.errors import InputError
@@ -20,6 +21,7 @@ Write = Callable[[Chunk, list[list[Any]]], None]
 """Takes a chunk and the new cells of each of its rows."""
 
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
+_BYTES_A_ROW_GROUP = 16_000_000
 
 
 @contextmanager
@@ -39,7 +41,7 @@ def writing(table: Table, output: Path | None, added: Mapping[str, Any]) -> Iter
             f"Writing over {table.name} would lose its title, formatting or other sheets; "
             "give -o another name."
         )
-    added = {_unused(name, table.columns): example for name, example in added.items()}
+    added = {unused_name(name, table.columns): example for name, example in added.items()}
     with ExitStack() as stack:
         stream: Any = sys.stdout.buffer
         if output:
@@ -50,7 +52,7 @@ def writing(table: Table, output: Path | None, added: Mapping[str, Any]) -> Iter
         stream.flush()
 
 
-def _unused(name: str, columns: list[str]) -> str:
+def unused_name(name: str, columns: list[str]) -> str:
     names = (f"{name}_{number}" if number > 1 else name for number in count(1))
     return next(each for each in names if each not in columns)
 
@@ -123,7 +125,7 @@ def _write_parquet(
     import pyarrow
     from pyarrow import parquet
 
-    parts = []
+    schemas: list[Any] = []
 
     def write(chunk: Chunk, new: list[list[Any]]) -> None:
         if table.format == kind:
@@ -132,15 +134,33 @@ def _write_parquet(
             part = pyarrow.table(list(map(list, zip(*chunk.rows, strict=True))), table.columns)
         for (name, example), cells in zip(added.items(), zip(*new, strict=True), strict=True):
             part = part.append_column(name, pyarrow.array(cells, pyarrow.scalar(example).type))
-        parts.append(part)
+        if part.schema not in schemas:
+            schemas.append(part.schema)
+        with pyarrow.ipc.new_stream(spool, part.schema) as spooled:
+            spooled.write(part)
+
+    def groups(schema: Any) -> Iterator[Any]:
+        end, parts = spool.tell(), []
+        spool.seek(0)
+        while spool.tell() < end:
+            parts.append(pyarrow.ipc.open_stream(spool).read_all().cast(schema))
+            if spool.tell() == end or sum(each.nbytes for each in parts) > _BYTES_A_ROW_GROUP:
+                yield pyarrow.concat_tables(parts)
+                parts = []
 
     try:
-        yield write
         # Other formats show a column's type only once all of its cells are read.
-        empty = pyarrow.table({name: [] for name in [*table.columns, *added]})
-        parquet.write_table(
-            pyarrow.concat_tables(parts or [empty], promote_options="permissive"), stream
-        )
+        with TemporaryFile() as spool:
+            yield write
+            empty = pyarrow.schema([(name, pyarrow.null()) for name in [*table.columns, *added]])
+            schema = (
+                schemas[0]
+                if len(schemas) == 1
+                else pyarrow.unify_schemas(schemas or [empty], promote_options="permissive")
+            )
+            with parquet.ParquetWriter(stream, schema) as writer:
+                for group in groups(schema):
+                    writer.write_table(group)
     except (pyarrow.ArrowException, OverflowError) as error:
         raise InputError(
             f"Parquet cannot hold these cells ({error}); write a .jsonl file."
