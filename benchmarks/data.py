@@ -80,3 +80,21 @@ def _from_hub(name: str, count: int | None, split: str) -> Set:
     rows = rows.select(range(min(count or 5000, len(rows))))
     texts = [" ".join(row[column] for column in columns) for row in rows]
     return Set(texts, [names[number] for number in rows[label]], sorted(names))
+
+
+def many_classes(folder: Path | None, count: int) -> list[str]:
+    """Real class names, gathered from several sets."""
+    sets = [
+        "dbpedia",
+        "banking77",
+        "stackoverflow",
+        "yahoo",
+        "snips",
+        "snippets",
+        "goemotions",
+        "trec",
+        "bbc",
+        "agnews",
+    ]
+    names = {name.lower(): name for each in sets for name in load(folder, each, 1).classes}
+    return list(names.values())[:count]

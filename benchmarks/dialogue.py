@@ -209,11 +209,11 @@ def settings(runs: Runs) -> None:
         "Pooled": short._replace(method="pooled"),
         "Pooled, SGD as the source": short._replace(method="pooled", source="sgd"),
     }
-    compare(runs, short.domain, cases, draws=2)
+    compare(runs, short.domain, cases, draws=1)
 
 
 def starts(runs: Runs) -> None:
-    short = Case("attraction", "pooled", SHORT_STEPS)
+    short = Case("attraction", "pooled", SHORT_STEPS // 2)
     models = [
         "distilbert/distilbert-base-cased-distilled-squad",
         "distilbert/distilbert-base-cased",

@@ -17,7 +17,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer, pipeline
 from transformers.utils import cached_file
 
-from benchmarks.data import load, parser
+from benchmarks.data import load, many_classes, parser
 from benchmarks.paper import TEMPLATES, authors_words
 from benchmarks.scoring import print_table
 from kpt import PromptClassifier
@@ -114,9 +114,8 @@ def routes(given: Any) -> None:
             classifier, start = by_the_paper(given, name, precision), time.perf_counter()
             labels[precision] = classifier.predict(texts)
             own[f'`predict`, `method="kpt"`, {precision}'] = count / (time.perf_counter() - start)
-            print(
-                f"{name}: {precision} keeps {np.mean(labels[precision] == labels['fp32']):.1%} of fp32's labels."
-            )
+            kept = np.mean(labels[precision] == labels["fp32"])
+            print(f"{name}: {precision} keeps {kept:.1%} of fp32's labels.")
         own["The matrix-product ceiling, auto"] = ceiling(by_the_paper(given, name), texts)
     news, (texts, _, classes) = rates["agnews"], load(given.data, "agnews", 2000)
     PromptClassifier(["warm", "cold"]).fit([])
@@ -141,7 +140,7 @@ def routes(given: Any) -> None:
 
 
 def class_count(given: Any) -> None:
-    texts, _, classes = load(given.data, "clinc150", 1500)
+    texts, classes = load(given.data, "agnews", 450).texts, many_classes(given.data, 150)
     few, many = (PromptClassifier(classes[:count]).fit([]) for count in (2, 150))
     times = [[seconds(each.predict, texts[start::3]) for each in (few, many)] for start in range(3)]
     print(f"\n150 classes take {median(own[1] / own[0] for own in times):.2f} times as long as 2.")

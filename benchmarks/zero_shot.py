@@ -46,6 +46,28 @@ def core(get: Loader) -> None:
     print_table(header, map(row, CORE), mean=True)
 
 
+def shortcuts(get: Loader) -> None:
+    """The student learns from one half of the texts, and is scored on the other."""
+
+    def row(name: str) -> list[Any]:
+        texts, labels, classes = get(name, CORE[name])
+        classifier, half = PromptClassifier(classes), len(texts) // 2
+        full = classifier.fit_predict(texts)
+        report = classifier.distill(texts[:half]).distillation_
+        quick = classifier.predict(texts[half:])
+        int8 = PromptClassifier(classes, precision="int8").fit_predict(texts)
+        return [
+            name,
+            accuracy(int8, labels) - accuracy(full, labels),
+            accuracy(quick, labels[half:]) - accuracy(full[half:], labels[half:]),
+            accuracy(quick, full[half:]),
+            100 * report.share,
+        ]
+
+    header = ["Set", "int8, change", "Student, change", "Agreement", "By the student alone"]
+    print_table(header, map(row, CORE), mean=True)
+
+
 def entailment(get: Loader) -> None:
     def row(name: str) -> list[Any]:
         texts, labels, classes = get(name, CORE[name])
@@ -167,7 +189,7 @@ def multi_label(get: Loader) -> None:
 if __name__ == "__main__":
     parts = {
         f.__name__: f
-        for f in (core, few_texts, skew, withheld, other_sets, multi_label, entailment)
+        for f in (core, shortcuts, few_texts, skew, withheld, other_sets, multi_label, entailment)
     }
     arguments = parser(__doc__, parts)
     arguments.add_argument("--split", default="test", help="choose designs on train")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kpt.template import Template
     from kpt.verbalizer import KnowledgeableVerbalizer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BatchLabeller",
     "DemoSelector",

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from kpt.errors import InputError, listing
-from kpt.tables.reading import read_text
+from kpt.tables.files import read_text
 
 _NO_SPACE = re.compile(r"\S")
 

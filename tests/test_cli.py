@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import datasets
 import pytest
 from conftest import CLASSES, LABELS, SAMPLE, TEXTS
 
@@ -154,3 +155,38 @@ def test_imported_conceptnet_gives_words(kpt, tmp_path):
     (tmp_path / "edges.tsv").write_text("RelatedTo\tsport\tzorbing\t2\n")
     kpt("lexicon", "import", tmp_path / "edges.tsv", "-o", tmp_path / "index")
     assert "zorbing" in kpt("words", "--conceptnet", tmp_path / "index", "sports")[1]
+
+
+@pytest.fixture
+def splits():
+    features = datasets.Features(
+        text=datasets.Value("string"), label=datasets.ClassLabel(names=CLASSES)
+    )
+    rows = datasets.Dataset.from_dict({"text": TEXTS, "label": LABELS}, features)
+    return datasets.DatasetDict(train=rows.select(range(8)), test=rows)
+
+
+def test_a_datasets_folder_reads_like_its_file(kpt, splits, tmp_path):
+    splits.save_to_disk(tmp_path)
+    options = ["--classes", ",".join(CLASSES)]
+    assert "'train', 'test'; choose one with --split" in kpt("classify", tmp_path, *options)[2]
+    found, expected = (
+        [
+            (row["label"], row["prediction"])
+            for row in csv.DictReader(kpt("classify", *own, *options)[1].splitlines())
+        ]
+        for own in ([tmp_path, "--split", "test"], [SAMPLE])
+    )
+    assert found == expected != []
+    message = kpt("evaluate", tmp_path, "--split", "test", "--train", tmp_path)[2]
+    assert f"{len(TEXTS)} rows" in message
+    assert ": 8 rows" in message
+
+
+def test_only_a_hub_name_goes_to_the_hub(kpt, splits, monkeypatch):
+    asked = []
+    monkeypatch.setattr(datasets, "load_dataset", lambda *names: asked.append(names) or splits)
+    for name in ("someone/news", "missing/news.csv", "tests/news", "news"):
+        status = kpt("classify", name, "--classes", "law,sports", "--split", "test")[0]
+        assert status == (0 if name == "someone/news" else 2)
+    assert asked == [("someone/news", None)]

@@ -119,6 +119,10 @@ def test_labels_stand_for_a_missing_schema():
     assert dialogue.slots == (Slot("inn-town", "inn"), Slot("inn-lift", "inn", values=("yes",)))
 
 
+def test_a_schema_overrules_what_the_labels_suggested():
+    assert read_dialogues(read_dialogues(ORDERS), SCHEMA) == read_dialogues(ORDERS, SCHEMA)
+
+
 def test_none_is_a_value_only_where_the_schema_lists_it():
     turns = [{"user": "None", "state": {"sauce": "none", "side": "none"}}]
     (dialogue,) = read_dialogues(

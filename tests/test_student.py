@@ -82,7 +82,8 @@ def test_fast_on_the_command_line(kpt, tmp_path):
 
 
 def run_example(path, texts):
-    script = f"import sys; sys.modules['torch'] = sys.modules['kpt'] = None; exec(open({str(ROOT / 'examples' / 'run_onnx.py')!r}).read())"
+    example = (ROOT / "examples" / "run_onnx.py").read_text()
+    script = f"import sys; sys.modules['torch'] = sys.modules['kpt'] = None\n{example}"
     printed = subprocess.check_output(
         [sys.executable, "-c", script, path], input="\n".join(texts), text=True
     )

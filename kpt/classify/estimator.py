@@ -120,7 +120,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         rows = list(as_rows(texts, self._fields()))
         return self.fit(rows, labels, **more).predict(rows)
 
-    def distill(self, texts: Any, agreement: float = 0.97) -> Self:
+    def distill(self, texts: Any, agreement: float = 0.985) -> Self:
         """Train a small student on this classifier's labels for up to 5,000 of the texts.
 
         From then on, only the texts that it is unsure of go to the full model, enough of them that

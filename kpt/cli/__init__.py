@@ -1,5 +1,7 @@
 """The command line. Results go to standard output or -o, and messages to standard error."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -15,6 +17,10 @@ from kpt.errors import InputError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     given = build_parser().parse_args(arguments)
+    if arguments is None:
+        # Imports make a million lasting objects, which the collector would search again and again.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if threading.current_thread() is threading.main_thread():
         # Unwind as on Ctrl-C, so that no partial file stays behind.
         signal.signal(signal.SIGTERM, signal.default_int_handler)

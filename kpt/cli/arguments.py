@@ -201,7 +201,7 @@ def _add(command: ArgumentParser, *groups: Any) -> None:
 
 def _file(command: ArgumentParser) -> None:
     command.add_argument(
-        "file", metavar="FILE", help="a table, one text a line, or - for standard input"
+        "file", metavar="FILE", help="a table, one text a line, a data set, or - for standard input"
     )
 
 
@@ -351,10 +351,12 @@ def _reading(command: ArgumentParser) -> None:
         metavar="NAME",
         help="repeat it to join several",
     )
-    add("--format", choices=FORMATS, help="default: by the file's ending")
+    add("--format", choices=[*FORMATS, "datasets"], help="default: by the file's ending")
     add("--encoding", help="default: detected")
     add("--delimiter", type=_character, help="default: detected")
     add("--sheet", metavar="NAME", help="of an .xlsx file")
+    add("--split", metavar="NAME", help="of a data set")
+    add("--subset", metavar="NAME", help="of a data set that has several")
 
 
 def split_list(text: str) -> list[str]:

@@ -85,7 +85,13 @@ def evaluate(given: Namespace) -> None:
             raise InputError(
                 "Nothing to learn from: give --train with --shots of 1 or more, --source or --tracker."
             )
-        tracker = _tracker(given, slots_of(test), source)
+        # Values that were gathered from the test labels, for want of a schema, must not be offered.
+        slots = {
+            s.name: s if given.schema or s.description else s._replace(values=())
+            for s in slots_of(test)
+        }
+        slots |= {slot.name: slot for slot in slots_of(only(train, domain))}
+        tracker = _tracker(given, list(slots.values()), source)
         others = [slot for each, own in tracker.slots_.items() if each != domain for slot in own]
         cases = []
         for count, own in draws.items():

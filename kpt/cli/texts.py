@@ -13,11 +13,16 @@ from kpt.tables import Table, cell_text, find_column, find_text_columns, open_ta
 from kpt.tables.columns import column_key
 
 
-def open_input(given: Namespace, source: str, *columns: str) -> AbstractContextManager[Table]:
+def open_input(
+    given: Namespace, source: str, *columns: str, is_train: bool = False
+) -> AbstractContextManager[Table]:
     """The reading options describe FILE; any other file is read as it is detected."""
-    names = ("format", "encoding", "delimiter", "sheet") if source == given.file else ()
+    names = ("format", "encoding", "delimiter", "sheet", "split", "subset")
+    settings = {name: getattr(given, name) for name in names if source == given.file}
+    if is_train:
+        settings["split"] = "train"
     named = [*given.text_column, *filter(None, [given.label_column]), *columns]
-    return open_table(source, named_columns=named, **{name: getattr(given, name) for name in names})
+    return open_table(source, named_columns=named, **settings)
 
 
 class Texts:

@@ -41,7 +41,7 @@ def prepare(given: Namespace, table: Table) -> Job:
 
 
 def read_train(given: Namespace) -> tuple[list[list[str]], list[Any]]:
-    with open_input(given, given.train) as table:
+    with open_input(given, given.train, is_train=True) as table:
         train = Texts(given, table, fields_of(given), given.label_column or "label")
         shots, labels = train.labelled(given.multi_label)
     if not labels:

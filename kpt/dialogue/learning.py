@@ -14,7 +14,7 @@ from kpt.dialogue.corpus import Dialogue, Turn
 from kpt.dialogue.network import TURNS_IN_SIGHT, Memory, Network
 from kpt.dialogue.questions import NOT_MENTIONED, WITHDRAWN, Questions
 from kpt.dialogue.schema import Slot
-from kpt.dialogue.values import DONT_CARE, is_spelled_in, value_key
+from kpt.dialogue.values import DONT_CARE, spelled_keys, value_key
 from kpt.errors import InputError, check_choice
 from kpt.meta import reptile
 from kpt.training import weight_groups
@@ -91,17 +91,18 @@ def count_unreachable(dialogues: Sequence[Dialogue], slots: Sequence[Slot]) -> C
     counts = Counter[str]()
     for dialogue in dialogues:
         keys = _keys(dialogue.turns, slots)
-        for place, turn in enumerate(dialogue.turns):
+        for place in range(len(dialogue.turns)):
             for slot, before, now in zip(slots, keys[place], keys[place + 1], strict=True):
                 if before & now or WITHDRAWN in now or DONT_CARE in now:
                     continue
                 in_sight = dialogue.turns[max(0, place + 1 - TURNS_IN_SIGHT) : place + 1]
-                text = " ".join(f"{each.system} {each.user}" for each in in_sight)
-                counts[slot.name] += (
-                    now.isdisjoint(map(value_key, slot.values))
-                    if slot.values
-                    else not is_spelled_in(turn.state[slot.name], text)
+                offers = (
+                    spelled_keys(text)
+                    for each in reversed(in_sight)
+                    for text in (each.user, each.system)
                 )
+                own = [frozenset(map(value_key, slot.values))]
+                counts[slot.name] += all(map(now.isdisjoint, own if slot.values else offers))
     return +counts
 
 

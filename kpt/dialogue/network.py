@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from kpt.dialogue.corpus import Turn
 from kpt.dialogue.questions import Questions
 from kpt.dialogue.reader import Reading, TurnReader
-from kpt.dialogue.turns import MOST_WORDS_A_VALUE, Span
+from kpt.dialogue.turns import Span
+from kpt.dialogue.values import MOST_WORDS_A_VALUE
 from kpt.models import SentenceEncoder
 
 TURNS_IN_SIGHT = 16

@@ -3,13 +3,14 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from kpt.dialogue.corpus import Dialogue, Turn
 from kpt.dialogue.layouts import is_from_a_corpus, read_turns
 from kpt.dialogue.schema import Schema, Slot, read_schema
-from kpt.dialogue.values import NO_VALUE, is_spelled_in, value_key
+from kpt.dialogue.values import NO_VALUE, spelled_keys, value_key
 from kpt.documents import read_json
 from kpt.errors import InputError, listing, nearest
 
@@ -31,7 +32,9 @@ def read_dialogues(source: Dialogues, schema: Schema | None = None) -> list[Dial
     slots = _infer_slots(dialogues) if schema is None else read_schema(schema)
     by_name, untracked = {slot.name: slot for slot in slots}, dict[str, int]()
     for place, (_, where, record) in enumerate(records):
-        if not dialogues[place].slots:
+        if own := dialogues[place].slots:
+            dialogues[place] = dialogues[place]._replace(slots=_redescribed(own, slots))
+        else:
             turns, unknown = _matched(dialogues[place].turns, by_name)
             # A corpus may cover more than the schema; in the user's own file, that is a slip.
             if unknown and not is_from_a_corpus(record):
@@ -93,6 +96,16 @@ def _name(record: Any, number: int) -> str:
     return str(own.get("dialogue_id", own.get("id", number)))
 
 
+@lru_cache(maxsize=64)
+def _redescribed(own: tuple[Slot, ...], schema: tuple[Slot, ...]) -> tuple[Slot, ...]:
+    """Where a schema knows a dialogue's slots by name, it has the last word on their domains."""
+    names = {slot.name for slot in own}
+    domains = {slot.domain for slot in schema if slot.name in names}
+    described = tuple(slot for slot in schema if slot.domain in domains)
+    known = {slot.name for slot in described}
+    return described + tuple(s for s in own if s.name not in known and s.domain not in domains)
+
+
 def _matched(
     turns: Sequence[Turn], slots: Mapping[str, Slot]
 ) -> tuple[tuple[Turn, ...], dict[str, int]]:
@@ -123,14 +136,18 @@ def _infer_slots(dialogues: Sequence[Dialogue]) -> tuple[Slot, ...]:
     """A slot is categorical if its values often stand nowhere in the text, as "yes" does not."""
     found: dict[str, list[tuple[str, bool]]] = {}
     for dialogue in (each for each in dialogues if not each.slots):
-        text = " ".join(f"{turn.system} {turn.user}" for turn in dialogue.turns)
+        spelled = {
+            key for turn in dialogue.turns for text in turn[:2] for key in spelled_keys(text)
+        }
         labels = [(name, own) for turn in dialogue.turns for name, own in turn.state.items()]
         for name, spellings in dict.fromkeys(labels):
             if values := _real(spellings):
-                found.setdefault(name, []).append((values[0], is_spelled_in(values, text)))
+                found.setdefault(name, []).append(
+                    (values[0], not spelled.isdisjoint(map(value_key, values)))
+                )
     slots = []
     for name, own in found.items():
-        is_categorical = sum(spelled for _, spelled in own) < 0.6 * len(own)
+        is_categorical = sum(is_spelled for _, is_spelled in own) < 0.6 * len(own)
         values = tuple(sorted({value for value, _ in own})) if is_categorical else ()
         slots.append(Slot(name, name.rpartition("-")[0].partition("-")[0], values=values))
     return tuple(slots)

@@ -75,10 +75,10 @@ class StateTracker:
     ) -> Self:
         """Learn from source domains, starting from `model`. Each domain is a task.
 
-        `schema` describes them, if the tracker's own does not. Called again with the same
+        `schema` describes them, as in `read_dialogues`. Called again with the same
         `checkpoint` file, an interrupted run continues.
         """
-        read = self._read(dialogues, schema)
+        read = self._read(read_dialogues(dialogues, schema))
         tasks = {domain: only(read, domain) for domain in domains_of(read)}
         count = sum(map(len, tasks.values()))
         steps = max(min(10 * count, 800), min(count // 2, 3000))
@@ -95,7 +95,7 @@ class StateTracker:
         progress: Callable[[float], object] | None = None,
     ) -> Self:
         """Learn the domains of these dialogues. Each call starts from where `meta_fit` ended."""
-        read = self._read(dialogues, None)
+        read = self._read(dialogues)
         # A dialogue that leaves a domain alone shows what that looks like.
         tasks = {
             domain: [each for each in read if any(slot.domain == domain for slot in each.slots)]
@@ -185,10 +185,8 @@ class StateTracker:
         tracker._source = tracker._network = network
         return tracker
 
-    def _read(self, dialogues: Dialogues, schema: Schema | None) -> list[Dialogue]:
-        read = [
-            each for each in read_dialogues(dialogues, schema or self.schema or None) if each.turns
-        ]
+    def _read(self, dialogues: Dialogues) -> list[Dialogue]:
+        read = [each for each in read_dialogues(dialogues, self.schema or None) if each.turns]
         if not domains_of(read):
             raise InputError("No turn has a state with a value in it; label some dialogues first.")
         return read
@@ -207,11 +205,7 @@ class StateTracker:
         rate: float,
         **options: Any,
     ) -> Network:
-        described = by_domain(self.schema)
-        slots = {
-            domain: described.get(domain) or by_domain(slots_of(own))[domain]
-            for domain, own in tasks.items()
-        }
+        slots = {domain: by_domain(slots_of(own))[domain] for domain, own in tasks.items()}
         unreachable = sum(
             (count_unreachable(tasks[each], slots[each]) for each in tasks), Counter[str]()
         )

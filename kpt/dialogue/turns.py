@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from kpt.dialogue.corpus import Turn
-from kpt.dialogue.values import WORD, word_key
+from kpt.dialogue.values import WORD, find_spans
 from kpt.tokens import tokenize
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase as Tokenizer
-
-MOST_WORDS_A_VALUE = 12
 
 
 class Span(NamedTuple):
@@ -52,22 +50,22 @@ def tokenize_turns(tokenizer: Tokenizer, turns: Sequence[Turn]) -> list[Tokenize
 
 
 def _append(turn: TokenizedTurn, text: str, ids: dict[str, list[int]]) -> None:
-    # The spans that may still grow: where each began, in tokens and characters, and its key.
-    growing: list[tuple[int, int, str]] = []
-    for word in WORD.finditer(text):
-        first, key = len(turn.ids), word_key(word[0])
+    words, bounds = list(WORD.finditer(text)), [len(turn.ids)]
+    for word in words:
         turn.ids += ids[_spaced(text, *word.span())]
-        if not key or first == len(turn.ids):
-            continue
-        growing = [*growing[1 - MOST_WORDS_A_VALUE :], (first, word.start(), "")]
-        growing = [(token, start, so_far + key) for token, start, so_far in growing]
-        turn.spans += [
-            Span(token, len(turn.ids) - 1, len(growing) - place, whole, text[start : word.end()])
-            for place, (token, start, whole) in enumerate(growing)
-        ]
-        if key == "the":
-            # As in `value_key`, an article at the start does not count.
-            growing[-1] = (first, word.start(), "")
+        bounds.append(len(turn.ids))
+    turn.spans += [
+        Span(
+            bounds[first],
+            bounds[last + 1] - 1,
+            count,
+            key,
+            text[words[first].start() : words[last].end()],
+        )
+        for first, last, count, key in find_spans([word[0] for word in words])
+        # A tokenizer may drop a character altogether.
+        if bounds[first] < bounds[last + 1]
+    ]
 
 
 def _spaced(text: str, start: int, end: int) -> str:

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+MOST_WORDS_A_VALUE = 12
 DONT_CARE = "dontcare"
 NO_VALUE = {"", "none", "notmentioned"}
 """The keys of the ways to write that a slot has no value."""
@@ -49,7 +50,20 @@ def word_key(word: str) -> str:
     return _DIGITS.get(word, word)
 
 
-def is_spelled_in(spellings: Iterable[str], text: str) -> bool:
-    """A rough test, blind to where words begin. "Don't care" needs no spelling."""
-    keys = "".join(map(word_key, WORD.findall(text)))
-    return any(key == DONT_CARE or key in keys for key in map(value_key, spellings))
+def find_spans(words: Sequence[str]) -> Iterator[tuple[int, int, int, str]]:
+    """The runs of words that may be values: first and last word, length less punctuation, and key."""
+    growing: list[tuple[int, str]] = []
+    for last, key in enumerate(map(word_key, words)):
+        if key:
+            growing = [*growing[1 - MOST_WORDS_A_VALUE :], (last, "")]
+            growing = [(first, so_far + key) for first, so_far in growing]
+            for place, (first, whole) in enumerate(growing):
+                yield first, last, len(growing) - place, whole
+            if key == "the":
+                growing[-1] = (last, "")
+
+
+@lru_cache(maxsize=256)
+def spelled_keys(text: str) -> frozenset[str]:
+    """The keys of all values that can be found in a text. "Don't care" needs no spelling."""
+    return frozenset([DONT_CARE, *(span[-1] for span in find_spans(WORD.findall(text)))])

@@ -6,11 +6,12 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 from torch.nn.utils.rnn import pad_sequence
 
 from kpt.models.cache import through_cache
@@ -156,8 +157,8 @@ def padded(
 
 def mean_of_runs(vectors: Tensor, lengths: Sequence[int]) -> Tensor:
     """(len(lengths), width): the mean of each run of adjacent rows."""
-    bounds = pairwise(accumulate(lengths, initial=0))
-    return torch.stack([vectors[start:stop].mean(dim=0) for start, stop in bounds])
+    starts = torch.tensor([0, *accumulate(lengths)][:-1], device=vectors.device)
+    return embedding_bag(torch.arange(len(vectors), device=vectors.device), vectors, starts)
 
 
 def batches(lengths: Sequence[int], budget: int, start: int = 0) -> Iterator[slice]:

@@ -1,126 +1,42 @@
 """Open a table in any format."""
 
 import csv
-import gzip
-import io
 import json
-import shutil
-import sys
-import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import BadZipFile
 
 from kpt.errors import InputError, listing
 from kpt.tables.columns import TEXT_NAMES, column_key
+from kpt.tables.data_sets import is_data_set, read_data_set
+from kpt.tables.files import MOST_CHARACTERS_A_LINE, File, Reading, open_file
 from kpt.tables.table import Chunk, Table, cell_text, format_of, in_chunks
 
-MOST_CHARACTERS_A_LINE = 10_000_000
-_SAMPLE_BYTES = 1_000_000
 _SAMPLE_LINES = 60
 
 NumberedRows = Callable[[], Iterator[tuple[int, list[Any]]]]
 
 
-@dataclass(frozen=True)
-class Reading:
-    """Settings that overrule what is detected, and the columns that the user has named."""
-
-    format: str | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    sheet: str | None = None
-    named_columns: Collection[str] = ()
-
-
 @contextmanager
 def open_table(source: str, **settings: Any) -> Iterator[Table]:
-    """Open a file, or standard input for "-". `settings` are the fields of `Reading`."""
+    """Open a file, a data set, or standard input for "-". `settings` are the fields of `Reading`."""
     reading = Reading(**settings)
+    if reading.format == "datasets" or (not reading.format and is_data_set(source)):
+        yield read_data_set(source, reading)
+        return
     kind = reading.format or ("csv" if reading.delimiter else None) or format_of(Path(source))
-    with _opened(source, reading, kind or "csv") as file:
+    with open_file(source, reading, kind or "csv") as file:
         table = _READERS[file.format](file)
         if not table.columns:
             raise InputError(f"{file.name} is empty; give a file that holds some texts.")
         yield replace(table, name=file.name)
 
 
-def read_text(source: str, kind: str) -> str:
-    """A whole file that is no table, decoded as tables are."""
-    with _opened(source, Reading(), kind) as file, file.binary() as stream:
-        try:
-            return str(stream.read(), file.encoding()).removeprefix("\ufeff")
-        except UnicodeError as error:
-            raise file.unreadable(error, "save it as UTF-8") from error
-
-
-@contextmanager
-def _opened(source: str, reading: Reading, kind: str) -> Iterator["_File"]:
-    path, name = Path(source), "standard input" if source == "-" else source
-    if path.is_dir() or not (source == "-" or path.exists()):
-        raise InputError(f"There is no file named {source}; check the path.")
-    with TemporaryDirectory() as scratch:
-        if source == "-" or not path.is_file():
-            # A pipe can be read only once.
-            path = Path(scratch, "input")
-            with path.open("wb") as copy:
-                shutil.copyfileobj(sys.stdin.buffer if source == "-" else io.FileIO(source), copy)
-        yield _File(path, name, reading, kind)
-
-
-@dataclass
-class _File:
-    path: Path
-    name: str
-    reading: Reading
-    format: str
-
-    @contextmanager
-    def binary(self) -> Iterator[Any]:
-        try:
-            with (gzip.open if self.path.suffix == ".gz" else open)(self.path, "rb") as stream:
-                yield stream
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise self.unreadable(error, "check that it is a whole gzip file") from error
-
-    def encoding(self) -> str:
-        import chardet
-
-        with self.binary() as stream:
-            found = (
-                self.reading.encoding
-                or chardet.detect(
-                    stream.read(_SAMPLE_BYTES),
-                    max_bytes=_SAMPLE_BYTES,
-                    encoding_era=chardet.EncodingEra.MODERN_WEB,
-                )["encoding"]
-            )
-        if found is None:
-            raise self.unreadable("it is not text", "name its kind with --format")
-        # What follows an ASCII start is most likely UTF-8, and is refused if it is not.
-        return "utf-8" if found == "ascii" else found.lower()
-
-    def lines(self, encoding: str) -> Iterator[str]:
-        try:
-            with self.binary() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
-                for line in iter(lambda: text.readline(MOST_CHARACTERS_A_LINE + 1), ""):
-                    if len(line) > MOST_CHARACTERS_A_LINE:
-                        cause = f"a line has over {MOST_CHARACTERS_A_LINE:,} characters"
-                        raise self.unreadable(cause, "split it")
-                    yield line.removeprefix("\ufeff")
-        except (UnicodeError, LookupError) as error:
-            raise self.unreadable(error, "name its encoding with --encoding") from error
-
-    def unreadable(self, cause: object, remedy: str) -> InputError:
-        return InputError(f"Cannot read {self.name} as {self.format} ({cause}); {remedy}.")
-
-
-def _read_lines(file: _File) -> Table:
+def _read_lines(file: File) -> Table:
     encoding = file.encoding()
 
     def chunks() -> Iterator[Chunk]:
@@ -129,7 +45,7 @@ def _read_lines(file: _File) -> Table:
     return Table("lines", ["text"], chunks, encoding=encoding)
 
 
-def _read_jsonl(file: _File) -> Table:
+def _read_jsonl(file: File) -> Table:
     encoding = file.encoding()
 
     def records() -> Iterator[tuple[dict[str, Any], str]]:
@@ -151,7 +67,7 @@ def _read_jsonl(file: _File) -> Table:
     return Table("jsonl", columns, chunks, encoding=encoding)
 
 
-def _read_delimited(file: _File) -> Table:
+def _read_delimited(file: File) -> Table:
     from clevercsv import Detector
 
     encoding = file.encoding()
@@ -181,7 +97,7 @@ def _read_delimited(file: _File) -> Table:
     return replace(_with_header(file, numbered), encoding=encoding, dialect=dialect)
 
 
-def _read_xlsx(file: _File) -> Table:
+def _read_xlsx(file: File) -> Table:
     from openpyxl import load_workbook
 
     def numbered() -> Iterator[tuple[int, list[Any]]]:
@@ -199,7 +115,7 @@ def _read_xlsx(file: _File) -> Table:
     return _with_header(file, numbered)
 
 
-def _choose_sheet(file: _File, sheets: list[Any]) -> Any:
+def _choose_sheet(file: File, sheets: list[Any]) -> Any:
     if file.reading.sheet:
         fitting = [s for s in sheets if column_key(s.title) == column_key(file.reading.sheet)]
     else:
@@ -211,7 +127,7 @@ def _choose_sheet(file: _File, sheets: list[Any]) -> Any:
     return fitting[0]
 
 
-def _read_parquet(file: _File) -> Table:
+def _read_parquet(file: File) -> Table:
     import pyarrow
     from pyarrow.parquet import ParquetFile
 
@@ -237,7 +153,7 @@ def _read_parquet(file: _File) -> Table:
         return Table("parquet", parquet.schema_arrow.names, chunks)
 
 
-def _with_header(file: _File, numbered: NumberedRows) -> Table:
+def _with_header(file: File, numbered: NumberedRows) -> Table:
     """Find the header below any title and empty lines, and give every row its width."""
     top = list(islice(numbered(), _SAMPLE_LINES))
     known = {*TEXT_NAMES, *map(column_key, file.reading.named_columns)}

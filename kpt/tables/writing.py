@@ -31,7 +31,7 @@ def writing(table: Table, output: Path | None, added: Mapping[str, Any]) -> Iter
     `added` maps each new column to a value of its type.
     """
     kind = (output and format_of(output)) or table.format
-    if kind == "lines" or (output is None and kind in ("parquet", "xlsx")):
+    if kind in ("lines", "datasets") or (output is None and kind in ("parquet", "xlsx")):
         kind = "csv"
     is_input = (
         output and output.exists() and Path(table.name).exists() and output.samefile(table.name)

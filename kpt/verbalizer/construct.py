@@ -61,17 +61,21 @@ def from_sources(
     signs = [polarity(each.meaning) for each in definitions]
     is_sentiment = task_of(each.meaning for each in definitions) == "sentiment"
     room = min(_MOST_WORDS_A_CLASS, _MOST_WORDS // len(definitions))
+    names = [
+        [*filter(None, [each.description]), *each.words] or [str(each.label)]
+        for each in definitions
+    ]
+    own_model = next((each for each in sources if isinstance(each, ModelNeighbours)), None)
+    if own_model:
+        own_model.prepare([name for own in names for name in own])
     found = []
-    for definition, sign in zip(definitions, signs, strict=True):
+    for definition, sign, own in zip(definitions, signs, names, strict=True):
         anchors = [Word(word, "user", "seed") for word in definition.words]
         if is_sentiment and sign is not None and signs.count(sign) == 1 and not anchors:
             anchors = [Word(everyday_verdicts(definition.meaning)[0], "built-in", "verdict")]
         if definition.description or not anchors:
             anchors += [Word(word, "name", "anchor") for word in content_words(definition.meaning)]
-        names = [*filter(None, [definition.description]), *definition.words]
-        offered = list(
-            interleave(expand(name, sources) for name in names or [str(definition.label)])
-        )
+        offered = list(interleave(expand(name, sources) for name in own))
         # One mask predicts one token, so a word of several pieces is mostly noise.
         pieces = tokenize_words(tokenizer, [word.text for word in offered])
         whole = [word for word, ids in zip(offered, pieces, strict=True) if len(ids) == 1]
@@ -81,7 +85,6 @@ def from_sources(
                 _without(whole or offered, definition.exclude)[:room],
             )
         )
-    own_model = next((each for each in sources if isinstance(each, ModelNeighbours)), None)
     return _nearest_their_class(found, own_model) if own_model and not is_sentiment else found
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from kpt.models import LanguageModel
 
 EXAMPLE = "example"
+_ANY_NAME = "something"
 _ASKING = (Template("Any {text}, such as a {mask}."), Template("Any {text}, such as {mask}."))
 
 
@@ -27,19 +28,23 @@ class ModelNeighbours:
     def __init__(self, model: LanguageModel, count: int = 30) -> None:
         self.model, self.count = model, count
         self._found: dict[tuple[int, ...], list[Word]] = {}
+        self._answers: dict[str, Tensor] = {}
         centred = model.weight[: len(model.tokenizer)] - model.weight.mean(dim=0)
         self._table = centred.div_(centred.norm(dim=1, keepdim=True).clamp(min=1e-9))
 
     def __call__(self, name: str) -> Iterator[Word]:
-        # A vocabulary may hold "Magento" whole although it splits "magento".
-        spellings = ([word, word.capitalize(), word.upper()] for word in content_words(name))
-        pieces = [min(tokenize_words(self.model.tokenizer, each), key=len) for each in spellings]
         unknown = self.model.tokenizer.unk_token_id
+        pieces = self._pieces(name)
         nearest = [self._nearest(tuple(ids)) for ids in pieces if ids and unknown not in ids]
-        # The model makes up examples for a name that it knows only in pieces.
-        is_familiar = all(len(ids) == 1 for ids in pieces) and name.isascii()
-        is_asked = self.model.fills_gaps and is_familiar and polarity(name) is None
-        return interleave([*(self._examples(name) if is_asked else []), *nearest])
+        return interleave([*(self._examples(name) if self._is_asked(name) else []), *nearest])
+
+    def prepare(self, names: Sequence[str]) -> None:
+        """Ask about many names in one batch, which is far quicker than a call for each."""
+        asked = [readable(name) for name in names if self._is_asked(name)]
+        if texts := [text for text in [*asked, _ANY_NAME] if asked and text not in self._answers]:
+            rows = [row for template in _ASKING for row in self.model.encode(template, texts)]
+            vectors = self.model.pooled(rows).view(len(_ASKING), len(texts), -1)
+            self._answers.update(zip(texts, vectors.unbind(dim=1), strict=True))
 
     def direction(self, words: Sequence[str]) -> Tensor:
         """(width,): where the words lie in the embedding table, at a length of 1."""
@@ -59,12 +64,22 @@ class ModelNeighbours:
             )
         return self._found[ids]
 
+    def _pieces(self, name: str) -> list[list[int]]:
+        # A vocabulary may hold "Magento" whole although it splits "magento".
+        spellings = ([word, word.capitalize(), word.upper()] for word in content_words(name))
+        return [min(tokenize_words(self.model.tokenizer, each), key=len) for each in spellings]
+
+    def _is_asked(self, name: str) -> bool:
+        # The model makes up examples for a name that it knows only in pieces.
+        is_familiar = name.isascii() and all(len(ids) == 1 for ids in self._pieces(name))
+        return self.model.fills_gaps and is_familiar and polarity(name) is None
+
     def _examples(self, name: str) -> list[list[Word]]:
-        model, texts = self.model, [readable(name), "something"]
-        rows = [row for template in _ASKING for row in model.encode(template, texts)]
-        logits = model.logits(model.pooled(rows))[:, : len(self._table)]
+        self.prepare([name])
+        vectors = torch.cat([self._answers[readable(name)], self._answers[_ANY_NAME]])
+        own, usual = self.model.logits(vectors)[:, : len(self._table)].chunk(2)
         # Discount the words that would follow any name.
-        return [self._best(each, EXAMPLE) for each in logits[::2] - logits[1::2] / 2]
+        return [self._best(each, EXAMPLE) for each in own - usual / 2]
 
     def _best(self, scores: Tensor, relation: str) -> list[Word]:
         tokenizer = self.model.tokenizer
