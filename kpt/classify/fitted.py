@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from kpt.classify.head import Featurizer, Head, Logits
-from kpt.classify.inputs import joined
 from kpt.classify.language import check_readable, is_in_another_script, reads_only_english
 from kpt.classify.reader import Reader
 from kpt.classify.student import Student, margins
+from kpt.inputs import joined
 from kpt.models.encoder import Progress
 from kpt.template import Row
 from kpt.verbalizer import KnowledgeableVerbalizer

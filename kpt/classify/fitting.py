@@ -16,7 +16,6 @@ from kpt.classify.fewshot import learn_head, learn_word_weights, left_out_hits
 from kpt.classify.finetune import fine_tune
 from kpt.classify.fitted import Fitted
 from kpt.classify.head import Featurizer, Head, placed, shifted
-from kpt.classify.inputs import joined
 from kpt.classify.labels import Examples, as_shares
 from kpt.classify.language import (
     check_readable,
@@ -28,6 +27,7 @@ from kpt.classify.meanings import Meanings, understand
 from kpt.classify.names import find_landmarks, reference_rows, score_by_names, weigh_by_meaning
 from kpt.classify.reader import Reader
 from kpt.classify.student import Distillation, teach
+from kpt.inputs import joined
 from kpt.models import SentenceEncoder, load
 from kpt.template import Row, Template
 from kpt.verbalizer import KnowledgeableVerbalizer

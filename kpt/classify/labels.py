@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from kpt.classify.inputs import as_list, joined
 from kpt.errors import InputError, listing, nearest
+from kpt.inputs import as_list, joined
 from kpt.labels import label_key
 from kpt.template import Row
 

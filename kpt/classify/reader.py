@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from kpt.classify.inputs import joined
+from kpt.inputs import joined
 from kpt.models import LanguageModel, SentenceEncoder
 from kpt.models.encoder import Encoder, Progress
 from kpt.template import Row, Template, Windows

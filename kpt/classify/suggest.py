@@ -22,7 +22,7 @@ def suggest(
         return list(range(len(rows)))
     features = fitted.featurize(fitted.reader.read(rows, progress).vectors)
     points = Corpus(features, fitted.reader.views, len(fitted.verbalizer.classes)).points
-    probabilities = fitted.probabilities(features)
+    probabilities = fitted.probabilities(fitted.head(features).scores)
     doubt = (probabilities * (1 - probabilities)).sum(dim=1).float() + 1e-6
     clusters = KMeans(count, n_init=1, random_state=seed).fit(points, sample_weight=doubt)
     distances = torch.from_numpy(clusters.transform(points)) / doubt[:, None] ** 0.1

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from kpt.classify.inputs import as_list, as_rows, joined
 from kpt.demos.retrieval import nearest, question_key
 from kpt.demos.tasks import Task
 from kpt.errors import InputError
+from kpt.inputs import as_list, as_rows, joined
 from kpt.template import Row, Template
 
 Embed = Callable[[Sequence[str]], Tensor]

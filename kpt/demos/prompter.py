@@ -6,7 +6,6 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from kpt.classify.inputs import joined
 from kpt.demos.comparison import Comparison, compare_scores
 from kpt.demos.memo import Memo
 from kpt.demos.metrics import METRICS
@@ -15,6 +14,7 @@ from kpt.demos.pool import Example, Pool
 from kpt.demos.retrieval import median_band, question_key
 from kpt.demos.tasks import Task
 from kpt.errors import InputError, check_choice
+from kpt.inputs import joined
 from kpt.models.requests import Generator, Request
 from kpt.template import Row, Template
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor
 
-from kpt.classify.inputs import as_list, as_rows, joined
 from kpt.demos import studies
 from kpt.demos.comparison import Comparison
 from kpt.demos.memo import Memo
@@ -18,6 +17,7 @@ from kpt.demos.prompter import Metric, Prompter, with_likelihoods
 from kpt.demos.sets import KINDS, draw_sets, grade, recipe
 from kpt.demos.tasks import Task, choose_task
 from kpt.errors import InputError, check_choice
+from kpt.inputs import as_list, as_rows, joined
 from kpt.knowledge.words import interleave
 from kpt.models import LanguageModel, SentenceEncoder, load
 from kpt.models.encoder import Progress
