@@ -190,3 +190,14 @@ def test_only_a_hub_name_goes_to_the_hub(kpt, splits, monkeypatch):
         status = kpt("classify", name, "--classes", "law,sports", "--split", "test")[0]
         assert status == (0 if name == "someone/news" else 2)
     assert asked == [("someone/news", None)]
+
+
+def test_audit_passes_over_empty_rows(kpt, tmp_path):
+    path = tmp_path / "labelled.csv"
+    path.write_text("text,prediction,true_label\n,,\na goal, sports,sports\n  \na law,law,sports\n")
+    assert [row["text"] for row in records(kpt("audit", path, "-n", 9, "--seed", 1)[1])] == [
+        "a goal",
+        "a law",
+    ]
+    found = json.loads(kpt("audit", path, "--answers", path, "--json")[1])
+    assert (found["accuracy"]["low"], sorted(found["shares"])) == (0.5, ["law", "sports"])

@@ -123,6 +123,20 @@ def test_a_schema_overrules_what_the_labels_suggested():
     assert read_dialogues(read_dialogues(ORDERS), SCHEMA) == read_dialogues(ORDERS, SCHEMA)
 
 
+def test_booleans_and_floats_are_read_as_people_mean_them():
+    state = {"lift": True, "rooms": 2.0, "price": 2.5, "town": float("nan")}
+    (dialogue,) = read_dialogues([{"turns": [{"user": "Two rooms at 2.50", "state": state}]}])
+    keys = {name: set(map(value_key, own)) for name, own in dialogue.turns[0].state.items()}
+    assert keys == {"lift": {"yes"}, "rooms": {"2", "2.0", "2.00"}, "price": {"2.5", "2.50"}}
+
+
+def test_a_file_of_one_chat(tmp_path):
+    messages = [{"role": "user", "content": "Hi"}]
+    for record in (messages, {"messages": messages}, ["Hi"], [{"user": "Hi"}]):
+        (dialogue,) = read_dialogues(write(tmp_path / "chat.jsonl", record))
+        assert dialogue.turns == (Turn("", "Hi"),)
+
+
 def test_none_is_a_value_only_where_the_schema_lists_it():
     turns = [{"user": "None", "state": {"sauce": "none", "side": "none"}}]
     (dialogue,) = read_dialogues(
@@ -141,6 +155,7 @@ def test_none_is_a_value_only_where_the_schema_lists_it():
         ({"user": "Hi", "state": {"size": {"a": 1}}}, "must be a text or a number"),
         ({"user": "Hi", "state": {"sise": "small"}}, "did you mean 'size'"),
         ({"user": "Hi " * 4000, "state": {}}, "over 10,000 characters"),
+        ({"sytem": "Yes?", "user": "Hi", "state": {}}, "it has 'sytem'"),
         ("Hi", "expected a mapping"),
     ],
 )
@@ -159,6 +174,7 @@ def test_a_broken_turn_is_named(tmp_path, turn, cause):
         ({"a": {"day": "x"}, "b": {"day": "x"}}, "defines 'day' in two ways"),
         (["other.json"], "bad.json is no schema"),
         ({}, "no slots"),
+        ({"size": {"values": ["small"]}}, "domain 'size': expected its slots"),
     ],
 )
 def test_a_broken_schema_is_named(tmp_path, schema, cause):

@@ -65,6 +65,7 @@ def test_a_student_is_saved(distilled, tmp_path):
     loaded = PromptClassifier.load(tmp_path)
     assert loaded.fitted_.identity == classifier.fitted_.identity
     assert loaded.predict_proba(MANY[600:]) == pytest.approx(classifier.predict_proba(MANY[600:]))
+    assert loaded.distillation_ == classifier.distillation_
     assert loaded.fit(TEXTS).fitted_.student is None
 
 

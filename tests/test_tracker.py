@@ -2,7 +2,7 @@ import json
 
 import pytest
 import torch
-from conftest import FAMILIES
+from conftest import FAMILIES, ROOT
 from test_dialogue_files import ORDERS, SCHEMA
 
 from kpt import InputError, StateTracker, Training, read_dialogues
@@ -113,7 +113,7 @@ def test_save_and_load(tracker, tmp_path):
 
 def test_values_that_are_not_in_the_text_are_reported(folders):
     turns = [{"user": "To the station", "state": {"car": "bus", "place": "Leeds"}}] * 2
-    with pytest.warns(UserWarning, match="2 labelled values are not in the text"):
+    with pytest.warns(UserWarning, match="not in the text .* There are 2"):
         made = StateTracker(TAXI, folders["encoder"]).fit([{"turns": turns}, RIDE], BRIEFLY)
     assert made.unreachable_ == {"car": 1, "place": 1}
 
@@ -125,7 +125,7 @@ def test_clear_errors(tracker, folders):
         StateTracker(SCHEMA).fit([{"turns": [{"user": "Hello"}]}])
     with pytest.raises(InputError, match="one of 'pizza'"):
         tracker.predict(["Hello"], "taxi")
-    with pytest.raises(InputError, match="no list of turns"):
+    with pytest.raises(InputError, match=r"write \[text\]"):
         tracker.predict("Hello")
     with pytest.raises(InputError, match="same prompt"):
         StateTracker({"taxi": {"car": "a", "place": "a"}}, folders["encoder"]).fit([RIDE])
@@ -151,6 +151,9 @@ def test_the_commands(kpt, folders, tmp_path):
     assert 0 <= result["joint_goal_accuracy"] <= 1
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 
+    out = kpt("dialogue", "evaluate", "--tracker", saved, "--test", ORDERS, "--json")[1]
+    assert json.loads(out)["active_slot_accuracy"] == zero_shot.active_slot_accuracy
+
     status, _, message = kpt("dialogue", "evaluate", *files, "--schema", SCHEMA, "--domain", "inn")
     assert (status, "one of 'pizza'" in message) == (2, True)
 
@@ -159,3 +162,10 @@ def test_the_commands(kpt, folders, tmp_path):
 def test_the_default_model_learns_a_domain_from_a_few_dialogues():
     scores = StateTracker(SCHEMA).fit(DIALOGUES[:10]).evaluate(DIALOGUES[10:])
     assert scores.joint_goal_accuracy > 0.6
+
+
+def test_format_1_still_opens():
+    expected = read_dialogues(ROOT / "tests" / "stored" / "tracker-format-1-states.jsonl", SCHEMA)
+    stored = StateTracker.load(ROOT / "tests" / "stored" / "tracker-format-1", precision="fp32")
+    scores = stored.evaluate(expected)
+    assert (scores.joint_goal_accuracy, scores.active_slot_accuracy) == (1, 1)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from kpt.classify.language import ENGLISH, MULTILINGUAL_MODEL
 from kpt.knowledge.sentiment import Task
+from kpt.language import ENGLISH, MULTILINGUAL_MODEL
 
 
 class Models(NamedTuple):

@@ -20,13 +20,14 @@ from kpt.classify.export import export_onnx
 from kpt.classify.finetune import FineTuning
 from kpt.classify.fitted import Fitted, Result
 from kpt.classify.labels import Examples, as_examples, as_label_sets, distinct_labels
-from kpt.classify.language import choose_language
 from kpt.classify.metrics import is_right
 from kpt.classify.reader import sample
+from kpt.classify.student import Distillation
 from kpt.classify.suggest import suggest
 from kpt.errors import InputError
 from kpt.inputs import as_list, as_rows, joined
 from kpt.knowledge import Source
+from kpt.language import choose_language
 from kpt.models.encoder import Progress
 from kpt.template import Row, Template
 from kpt.verbalizer import KnowledgeableVerbalizer
@@ -112,7 +113,6 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         self.fitted_ = fitting.fit(
             self, fitting.Data(definitions, language, unlabelled, labelled, held_out)
         )
-        vars(self).pop("distillation_", None)
         return self
 
     def fit_predict(self, texts: Any, labels: Any = None, **more: Any) -> np.ndarray:
@@ -131,7 +131,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         rows = [
             row for _, row in sample(as_rows(texts, self._fields()), MOST_UNLABELLED, self.seed)
         ]
-        self.fitted_, self.distillation_ = fitting.distill(self, self._state(rows), rows, agreement)
+        self.fitted_ = fitting.distill(self, self._state(rows), rows, agreement)
         return self
 
     def predict(self, texts: Any) -> np.ndarray:
@@ -219,6 +219,10 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
     def models_(self) -> list[str]:
         """The name of the language model, then those of the sentence encoders."""
         return [each.name for each in self.fitted_.reader.models]
+
+    @property
+    def distillation_(self) -> Distillation | None:
+        return self.fitted_.distillation
 
     @property
     def seed(self) -> int:

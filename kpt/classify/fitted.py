@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from kpt.classify.head import Featurizer, Head, Logits
-from kpt.classify.language import check_readable, is_in_another_script, reads_only_english
 from kpt.classify.reader import Reader
-from kpt.classify.student import Student, margins
+from kpt.classify.student import Distillation, Student, margins
 from kpt.inputs import joined
+from kpt.language import check_readable, is_in_another_script, reads_only_english
 from kpt.models.encoder import Progress
 from kpt.template import Row
 from kpt.verbalizer import KnowledgeableVerbalizer
@@ -51,6 +51,7 @@ class Fitted:
     multi_label: bool = False
     leftover: int | None = None
     student: Student | None = None
+    distillation: Distillation | None = None
 
     @property
     def identity(self) -> str:

@@ -17,17 +17,17 @@ from kpt.classify.finetune import fine_tune
 from kpt.classify.fitted import Fitted
 from kpt.classify.head import Featurizer, Head, placed, shifted
 from kpt.classify.labels import Examples, as_shares
-from kpt.classify.language import (
+from kpt.classify.meanings import Meanings, understand
+from kpt.classify.names import find_landmarks, reference_rows, score_by_names, weigh_by_meaning
+from kpt.classify.reader import Reader
+from kpt.classify.student import teach
+from kpt.inputs import joined
+from kpt.language import (
     check_readable,
     is_in_another_script,
     language_of_names,
     reads_only_english,
 )
-from kpt.classify.meanings import Meanings, understand
-from kpt.classify.names import find_landmarks, reference_rows, score_by_names, weigh_by_meaning
-from kpt.classify.reader import Reader
-from kpt.classify.student import Distillation, teach
-from kpt.inputs import joined
 from kpt.models import SentenceEncoder, load
 from kpt.template import Row, Template
 from kpt.verbalizer import KnowledgeableVerbalizer
@@ -68,9 +68,7 @@ def fit(given: PromptClassifier, data: Data) -> Fitted:
 
 
 @torch.no_grad()
-def distill(
-    given: PromptClassifier, fitted: Fitted, rows: list[Row], agreement: float
-) -> tuple[Fitted, Distillation]:
+def distill(given: PromptClassifier, fitted: Fitted, rows: list[Row], agreement: float) -> Fitted:
     reader = fitted.reader
     vectors = reader.read(rows, given.progress, remember=True).vectors
     own = {
@@ -87,7 +85,7 @@ def distill(
         own = {each: each.embed(texts, reader.max_windows) for each in encoders}
     logits, cost = fitted.head(fitted.featurize(vectors)), sum(each.cost for each in reader.models)
     student, report = teach(own, logits, cost, fitted.multi_label, agreement)
-    return replace(fitted, student=student), report
+    return replace(fitted, student=student, distillation=report)
 
 
 def _fit_as_the_paper(given: PromptClassifier, data: Data, reader: Reader) -> Fitted:

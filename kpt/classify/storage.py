@@ -15,7 +15,7 @@ from kpt.classify.fitted import Fitted
 from kpt.classify.head import Head
 from kpt.classify.reader import Reader
 from kpt.classify.setup import given_classes
-from kpt.classify.student import Student
+from kpt.classify.student import Distillation, Student
 from kpt.errors import InputError
 from kpt.folders import Writer, read_config, read_tensors, saving
 from kpt.models import Checkpoint, LanguageModel, SentenceEncoder, loading
@@ -54,6 +54,7 @@ def save(given: PromptClassifier, fitted: Fitted, folder: Path, include_models: 
             "max_windows": reader.max_windows,
             "multi_label": bool(fitted.multi_label),
             "leftover": fitted.leftover,
+            "distillation": fitted.distillation,
             "verbalizer": verbalizer.to_config(),
             "tensors": writer.add_tensors({**_tensors(fitted.head), **verbalizer.state_dict()}),
         }
@@ -111,9 +112,9 @@ def load(folder: Path, precision: str | None, device: Any) -> tuple[dict[str, An
         student = Student(
             own, Head(**read_tensors(folder / saved["tensors"])), saved["least_margin"]
         )
-    return arguments, Fitted(
-        reader, verbalizer, head, config["multi_label"], config["leftover"], student
-    )
+    report = Distillation(*config["distillation"]) if config.get("distillation") else None
+    settings = config["multi_label"], config["leftover"]
+    return arguments, Fitted(reader, verbalizer, head, *settings, student, report)
 
 
 def _tensors(head: Head) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 """Messages, progress and small tables for people."""
 
+import gzip
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -56,7 +57,8 @@ def progress_bar(given: Namespace, total: int, unit: str = "texts") -> Iterator[
 def write_text(output: Path | None, text: str) -> None:
     if output:
         with replacing(output) as scratch:
-            scratch.write_text(text + "\n", "utf-8", "backslashreplace")
+            content = f"{text}\n".encode(errors="backslashreplace")
+            scratch.write_bytes(gzip.compress(content) if output.suffix == ".gz" else content)
     else:
         print(text)
 

@@ -14,10 +14,11 @@ from kpt.dialogue.learning import Training
 from kpt.dialogue.protocol import draw, leave_out, plot_curves
 from kpt.dialogue.reading import read_dialogues, turns_in
 from kpt.dialogue.tracker import MODEL, StateTracker
-from kpt.errors import InputError, check_choice
+from kpt.errors import InputError, check_choice, listing
 from kpt.files import check_writable
 from kpt.folders import check_savable
 from kpt.plots import check_plot_name
+from kpt.tables.table import format_of
 
 _ACCURACIES = ("joint_goal_accuracy", "active_slot_accuracy")
 _KINDS = ("categorical", "extractive", "shared", "unique")
@@ -37,15 +38,15 @@ def fit(given: Namespace) -> None:
             with progress_bar(given, 1, "fine-tuning") as advance:
                 tracker.fit(target, progress=advance)
     tracker.save(given.output)
-    say(
-        given,
-        f"Saved a tracker of {', '.join(filter(None, tracker.domains_)) or 'its slots'} in {given.output}",
-    )
+    names = [slot.name for domain in tracker.domains_ for slot in tracker.slots_[domain]]
+    say(given, f"Saved {given.output}, which tracks {listing(names)}")
 
 
 def predict(given: Namespace) -> None:
     if given.output:
         check_writable(given.output, inputs=given.files)
+        if format_of(given.output) not in (None, "jsonl"):
+            raise InputError(f"The states are JSON Lines; end the name {given.output} in .jsonl.")
     dialogues = turns_in(given.files)
     tracker = StateTracker.load(given.tracker, given.schema, **_running(given))
     records = (
@@ -68,6 +69,10 @@ def evaluate(given: Namespace) -> None:
     with _relaying_warnings():
         test = read_dialogues(given.test, given.schema)
         train = read_dialogues(given.train, given.schema) if given.train else []
+        if given.tracker and not given.schema:
+            known = StateTracker.load(given.tracker, **_running(given)).slots_.values()
+            schema = {slot.name: slot for own in known for slot in own}.values()
+            test, train = read_dialogues(test, schema), read_dialogues(train, schema)
         domain = given.domain or _sole_domain(test)
         test = _in_domain(test, domain, given.test)[: given.test_dialogues]
         counts = sorted(set(given.shots or [min(32, len(only(train, domain)))]))
@@ -83,7 +88,8 @@ def evaluate(given: Namespace) -> None:
             source = leave_out(_source(given) or train, domain)
         if not (source or given.tracker or counts[0]):
             raise InputError(
-                "Nothing to learn from: give --train with --shots of 1 or more, --source or --tracker."
+                "With 0 shots and no other domain there is nothing to learn from; give --source, "
+                "or --train and --shots from 1 up."
             )
         # Values that were gathered from the test labels, for want of a schema, must not be offered.
         slots = {

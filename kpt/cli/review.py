@@ -2,7 +2,8 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 from typing import Any
 
@@ -35,16 +36,20 @@ def suggest(given: Namespace) -> None:
 
 def audit(given: Namespace) -> None:
     with open_input(given, given.file, given.prediction_column) as table:
-        predictions = _column(table, given.prediction_column, "--prediction-column")
+        predictions = Counter(_column(table, given.prediction_column, "--prediction-column"))
         if any(prediction.startswith('["') for prediction in predictions):
             raise InputError(
                 "An audit needs one prediction a row; for --multi-label use `kpt evaluate`."
             )
         if not given.answers:
             _check_output(given)
-            chosen = Random(given.seed).sample(
-                range(len(predictions)), min(given.count, len(predictions))
+            total = predictions.total()
+            drawn = dict.fromkeys(
+                Random(given.seed).sample(range(total), min(given.count, total)), 0
             )
+            filled = (place for place, row in enumerate(table.rows()) if _is_filled(row))
+            drawn |= {number: place for number, place in enumerate(filled) if number in drawn}
+            chosen = list(drawn.values())
             _write_sheet(given, table, chosen, {ANSWER_COLUMN: ""})
             say(
                 given,
@@ -57,7 +62,7 @@ def audit(given: Namespace) -> None:
             _column(sheet, name, "--answers") for name in (given.prediction_column, ANSWER_COLUMN)
         )
         checked = [(guess, truth) for guess, truth in zip(*columns, strict=True) if truth.strip()]
-    found = estimate(predictions, checked)
+    found = estimate(predictions.elements(), checked)
     if given.json:
         shares = {label: share._asdict() for label, share in found.shares.items()}
         print(
@@ -67,16 +72,21 @@ def audit(given: Namespace) -> None:
             )
         )
         return
-    print(f"Accuracy: {found.accuracy}, from {len(checked):,} of {len(predictions):,} rows\n")
+    print(f"Accuracy: {found.accuracy}, from {len(checked):,} of {predictions.total():,} rows\n")
     rows = [
         [label, f"{found.predicted[label]:.1%}", share] for label, share in found.shares.items()
     ]
     print_columns([["class", "predicted share", "corrected share (95% interval)"], *rows])
 
 
-def _column(table: Table, name: str, option: str) -> list[str]:
+def _column(table: Table, name: str, option: str) -> Iterator[str]:
+    """Rows with nothing in them are no part of what is audited."""
     position = find_column(table, name, option)
-    return [cell_text(row[position]) for row in table.rows()]
+    return (cell_text(row[position]).strip() for row in table.rows() if _is_filled(row))
+
+
+def _is_filled(row: Sequence[Any]) -> bool:
+    return any(cell_text(cell).strip() for cell in row)
 
 
 def _check_output(given: Namespace) -> None:

@@ -1,6 +1,7 @@
 """One dialogue's turns, out of the MultiWOZ 2.1 layout, the SGD layout or kpt's own."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from kpt.dialogue.corpus import Turn
@@ -9,13 +10,19 @@ from kpt.errors import InputError, listing
 
 MOST_CHARACTERS_A_TURN = 10_000
 
+TURN_KEYS = ("turns", "messages", "log")
+
 Layout = Callable[[Sequence[Any]], Iterator[Turn]]
 
 
 def read_turns(record: Any, where: str) -> tuple[Turn, ...]:
     """`record` is a dialogue, or just its turns."""
     is_whole = isinstance(record, Mapping)
-    entries = record.get("log", record.get("turns")) if is_whole else record
+    entries = (
+        next((record[key] for key in TURN_KEYS if key in record), None) if is_whole else record
+    )
+    if isinstance(entries, str):
+        raise InputError(f"{where} is one text; write [text] for a dialogue of one turn.")
     if not isinstance(entries, list | tuple):
         raise InputError(
             f"{where} has no list of turns; write it like "
@@ -57,6 +64,9 @@ def _own(entries: Sequence[Any]) -> Iterator[Turn]:
             continue
         if not isinstance(entry, Mapping):
             raise TypeError(f"expected a mapping with 'system' and 'user', but got {entry!r:.60}")
+        for key in {"system", "state"} - set(entry):
+            if slips := get_close_matches(key, map(str, entry), cutoff=0.8):
+                raise ValueError(f"it has {slips[0]!r}; write {key!r}")
         state = entry["state"] if is_labelled else {}
         if not isinstance(state, Mapping):
             raise TypeError(f"the state must map slots to values, but is {state!r:.60}")
@@ -121,7 +131,17 @@ def _spellings(name: str, value: Any) -> tuple[str, ...]:
     values = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(each, str | int | float | None) for each in values):
         raise TypeError(f"the value of {name!r} must be a text or a number, but is {value!r:.60}")
-    return tuple(str(each) for each in values if each is not None)
+    return tuple(spelling for each in values for spelling in _written(each))
+
+
+def _written(value: str | float | None) -> list[str]:
+    """A number has lost its spelling, and tables hold whole numbers and gaps as floats."""
+    if value is None or value != value:
+        return []
+    if isinstance(value, float):
+        spellings = (f"{value:.{places}f}" for places in range(3))
+        return [each for each in spellings if float(each) == value] or [str(value)]
+    return [str(value).lower() if isinstance(value, bool) else str(value)]
 
 
 def _check_text(turn: Turn) -> None:

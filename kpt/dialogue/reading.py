@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kpt.dialogue.corpus import Dialogue, Turn
-from kpt.dialogue.layouts import is_from_a_corpus, read_turns
+from kpt.dialogue.layouts import TURN_KEYS, is_from_a_corpus, read_turns
 from kpt.dialogue.schema import Schema, Slot, read_schema
 from kpt.dialogue.values import NO_VALUE, spelled_keys, value_key
 from kpt.documents import read_json
@@ -72,6 +72,8 @@ def _records(parts: Sequence[Any]) -> Iterator[tuple[str, str, Any]]:
             name = _name(part, number)
             yield name, f"Dialogue {name}", part
             continue
+        if not (part == "-" or Path(part).exists()):
+            raise InputError(f"There is no file named {part}; give files, or a list of dialogues.")
         files = sorted(Path(part).glob("dialogues*.json*")) if Path(part).is_dir() else [Path(part)]
         if not files:
             raise InputError(f"{part} holds no dialogues*.json; give the file's own name.")
@@ -85,10 +87,17 @@ def _in_file(file: Path) -> list[tuple[str, Any]]:
     whole = records[0] if len(records) == 1 else None
     if isinstance(whole, dict) and all(isinstance(each, dict) for each in whole.values()):
         return list(whole.items())
-    records = whole if isinstance(whole, list) else records
+    # A lone list holds dialogues, unless it holds the turns of one.
+    if isinstance(whole, list) and not any(map(_is_a_turn, whole[:1])):
+        records = whole
     if not records:
         raise InputError(f"{file} is empty; give a file that holds some dialogues.")
     return [(_name(record, number), record) for number, record in enumerate(records, start=1)]
+
+
+def _is_a_turn(entry: Any) -> bool:
+    keys = set(entry) if isinstance(entry, dict) else set()
+    return isinstance(entry, str) or (keys.isdisjoint(TURN_KEYS) and bool(keys & {"role", "user"}))
 
 
 def _name(record: Any, number: int) -> str:

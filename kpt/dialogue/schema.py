@@ -74,9 +74,9 @@ def _slots(schema: Any, where: str) -> Iterator[Slot]:
         yield from _service(schema, f"{where}, service {schema['service_name']!r}")
     elif isinstance(schema, Mapping):
         for domain, slots in schema.items():
-            if not isinstance(slots, Mapping):
+            if not isinstance(slots, Mapping) or isinstance(slots.get("values"), list | tuple):
                 raise InputError(
-                    f"{where}, domain {domain!r}: expected a mapping from slot to description; "
+                    f"{where}, domain {domain!r}: expected its slots, each with a description; "
                     'write it like {"pizza": {"size": "size of the pizza"}}.'
                 )
             for name, meaning in slots.items():

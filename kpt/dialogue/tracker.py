@@ -22,6 +22,7 @@ from kpt.dialogue.reading import Dialogues, read_dialogues, turns_in
 from kpt.dialogue.schema import Schema, Slot, by_domain, read_schema
 from kpt.errors import InputError, check_choice, listing
 from kpt.folders import read_config, read_tensors, saving
+from kpt.language import check_readable, reads_only_english
 from kpt.models import SentenceEncoder, loading
 from kpt.template import Template
 from kpt.training import seeded
@@ -126,10 +127,11 @@ class StateTracker:
         """Score the labelled dialogues that involve the domains."""
         domains = self._chosen(domain)
         slots = [slot for each in domains for slot in self.slots_[each]]
-        everything = [slot for own in self.slots_.values() for slot in own]
-        read = only(read_dialogues(dialogues, everything), domains)
+        known = {slot.name: slot for own in [*self.slots_.values(), slots] for slot in own}
+        read = only(read_dialogues(dialogues, known.values()), domains)
         if not read:
             raise InputError(f"No dialogue has a label of {listing(domains)}; check the file.")
+        _reported(count_unreachable(read, slots))
         return score(self.track(read, domains), read, slots)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -206,16 +208,13 @@ class StateTracker:
         **options: Any,
     ) -> Network:
         slots = {domain: by_domain(slots_of(own))[domain] for domain, own in tasks.items()}
-        unreachable = sum(
-            (count_unreachable(tasks[each], slots[each]) for each in tasks), Counter[str]()
-        )
-        if unreachable:
-            worst = ", ".join(f"{name} {count}" for name, count in unreachable.most_common(5))
-            warnings.warn(
-                f"{unreachable.total()} labelled values are not in the text or not among their "
-                f"slot's values, and teach nothing (most of all: {worst}).",
-                stacklevel=3,
+        reader = network.reader.start
+        if reads_only_english(reader.tokenizer):
+            check_readable(
+                [turn.user for own in tasks.values() for each in own for turn in each.turns]
             )
+        counts = (count_unreachable(tasks[each], slots[each]) for each in tasks)
+        unreachable = _reported(sum(counts, Counter[str]()))
         examples = [
             [Example(self._ask(network, slots[domain]), each.turns) for each in own]
             for domain, own in tasks.items()
@@ -229,7 +228,7 @@ class StateTracker:
             seed=self.random_state,
             **options,
         )
-        self.slots_, self.unreachable_ = self.slots_ | slots, dict(unreachable)
+        self.slots_, self.unreachable_ = self.slots_ | slots, unreachable
         self._network = network
         return network
 
@@ -254,3 +253,14 @@ class StateTracker:
                 slots, self.template, reader.start.tokenizer, reader.embeddings
             )
         return self._questions[slots]
+
+
+def _reported(unreachable: Counter[str]) -> dict[str, int]:
+    if unreachable:
+        worst = ", ".join(f"{name} {count}" for name, count in unreachable.most_common(5))
+        warnings.warn(
+            "Labelled values that are not in the text or not among their slot's values cannot be "
+            f"learned or found. There are {unreachable.total()}, most of all: {worst}.",
+            stacklevel=3,
+        )
+    return dict(unreachable)

@@ -12,7 +12,8 @@ NO_VALUE = {"", "none", "notmentioned"}
 
 _DONT_CARE = {DONT_CARE, "donotcare", "doesntcare"}
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
-_DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS.split())}
+_SAME_AS = {word: str(number) for number, word in enumerate(_NUMBERS.split())}
+_SAME_AS |= {"true": "yes", "false": "no"}
 _TIME = re.compile(r"(\d{1,2})(?::(\d\d))?(?: ?([ap])\.?m\b)?", re.IGNORECASE)
 # Chinese and Japanese put no space between words, so each character may begin or end a value.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -47,7 +48,7 @@ def word_key(word: str) -> str:
         return f"{hour:02}:{time[2] or '00'}"
     if len(word) == 1 and unicodedata.category(word)[0] in "PCZ" and word not in "#%*@":
         return "and" if word == "&" else ""
-    return _DIGITS.get(word, word)
+    return _SAME_AS.get(word, word)
 
 
 def find_spans(words: Sequence[str]) -> Iterator[tuple[int, int, int, str]]:

@@ -44,6 +44,8 @@ def read_data_set(source: str, reading: Reading) -> Table:
         if split not in rows:
             raise InputError(f"{source} has the splits {listing(rows)}; choose one with --split.")
         rows = rows[split]
+    elif reading.subset or reading.split not in (None, "train"):
+        raise InputError(f"{source} is all of one part; leave out --split and --subset.")
 
     def cells(feature: Any, column: list[Any]) -> list[Any]:
         """Class numbers become their names; -1 stands for no label."""

@@ -43,7 +43,9 @@ def read_text(source: str, kind: str) -> str:
 @contextmanager
 def open_file(source: str, reading: Reading, kind: str) -> Iterator["File"]:
     path, name = Path(source), "standard input" if source == "-" else source
-    if path.is_dir() or not (source == "-" or path.exists()):
+    if path.is_dir():
+        raise InputError(f"{source} is a folder, and no saved data set; name a file in it.")
+    if not (source == "-" or path.exists()):
         raise InputError(f"There is no file named {source}; check the path.")
     with TemporaryDirectory() as scratch:
         if source == "-" or not path.is_file():

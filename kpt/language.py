@@ -67,7 +67,7 @@ def check_readable(texts: Sequence[str]) -> None:
     if (language := language_of(texts, least_share=0.6)) != ENGLISH:
         raise InputError(
             f"The texts seem to be in the language {language!r}, but the model reads only English; "
-            f"fit a classifier on them with a model that reads it, such as {MULTILINGUAL_MODEL}."
+            f"fit on them with a model that reads it, such as {MULTILINGUAL_MODEL}."
         )
 
 
