@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 import transformers
@@ -5,6 +7,7 @@ from conftest import FAMILIES, TEXTS, make_model
 
 from kpt import InputError, Template
 from kpt.models import LanguageModel, MaskedModel, SentenceEncoder, kernels, load
+from kpt.models.threads import side_by_side
 
 TEMPLATE = Template("A {mask} news : {text}")
 REAL = [
@@ -130,3 +133,15 @@ def test_int8_runs_on_every_architecture(folders, family):
     exact, quick = (load(LanguageModel, folders[family], each, "cpu") for each in ("fp32", "int8"))
     expected, found = (each.mask_logits("{text} {mask}", TEXTS) for each in (exact, quick))
     assert torch.cosine_similarity(found, expected).mean() > 0.99
+
+
+def test_batches_side_by_side_keep_their_order_and_the_thread_count():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        found = list(side_by_side(lambda job: (job, torch.get_num_threads()), range(20)))
+        with ThreadPoolExecutor(1) as later:
+            assert (torch.get_num_threads(), later.submit(torch.get_num_threads).result()) == (2, 2)
+    finally:
+        torch.set_num_threads(before)
+    assert found == [(job, 1) for job in range(20)]

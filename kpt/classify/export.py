@@ -133,11 +133,8 @@ class _Graph(nn.Module):
             _Part(each, reader.template, reader.max_length, reader.max_windows) for each in models
         ]
         self.parts: Any = nn.ModuleList(parts)
-        head = (
-            student.head
-            if student
-            else Head(*(m if m is None else fitted.featurize.fold(m) for m in fitted.head))
-        )
+        (scores, fit), fold = fitted.head, fitted.featurize.fold
+        head = student.head if student else Head(fold(scores), None if fit is None else fold(fit))
         self._head = head._replace(
             scores=head.scores[:, sorted(range(len(classes)), key=classes.__getitem__)]
         )

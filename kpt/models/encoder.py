@@ -17,6 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 from kpt.models.cache import through_cache
 from kpt.models.hardware import wide_type
 from kpt.models.packed import PackedEncoder, can_pack, first_position
+from kpt.models.threads import side_by_side
 from kpt.template import Prompt, Windows
 from kpt.tokens import frame, tokenize
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from kpt.models.loading import Checkpoint
 
 # On a processor, activations should stay in its cache; an accelerator wants to be filled.
-_TOKENS_A_BATCH = {"cpu": 1536, "cuda": 16384, "mps": 4096}
+_TOKENS_A_BATCH = {"cpu": 1024, "cuda": 16384, "mps": 4096}
 
 _TYPICAL_TEXTS = [
     "The council met on Monday to discuss the budget, and voted 7-2 against higher fares.",
@@ -101,24 +102,30 @@ class Encoder(ABC):
         windows = vectors[[place[prompt] for prompt in prompts]]
         return mean_of_runs(windows, [len(row.prompts) for row in rows])
 
-    @torch.inference_mode()
     def _compute(self, prompts: Sequence[Prompt], progress: Progress | None) -> Tensor:
-        lengths, parts, done = [len(prompt.ids) for prompt in prompts], [], 0
-        total = sum(lengths)
-        while done < len(prompts):
-            batch = next(batches(lengths, self._tokens_a_batch, done))
-            try:
-                # Left on the device, which then never waits for the next batch to be prepared.
-                parts.append(self._run(prompts[batch]).float())
-            except torch.OutOfMemoryError:
-                if len(lengths[batch]) == 1:
-                    raise
-                self._tokens_a_batch = lengths[done] * len(lengths[batch]) // 2
-                continue
-            done = batch.stop
+        lengths, parts = [len(prompt.ids) for prompt in prompts], []
+        total, spans = sum(lengths), list(batches(lengths, self._tokens_a_batch))
+        each: Any = side_by_side if self.device.type == "cpu" else map
+        computed = each(self._run_within_memory, [prompts[span] for span in spans])
+        for vectors, span in zip(computed, spans, strict=True):
+            # Left on the device, which then never waits for the next batch to be prepared.
+            parts.append(vectors)
             if progress:
-                progress(sum(lengths[batch]) / total)
+                progress(sum(lengths[span]) / total)
         return torch.cat(parts).cpu()
+
+    def _run_within_memory(self, prompts: Sequence[Prompt]) -> Tensor:
+        size = len(prompts) * len(prompts[0].ids)
+        if len(prompts) == 1 or size <= self._tokens_a_batch:
+            try:
+                with torch.inference_mode():
+                    return self._run(prompts).float()
+            except torch.OutOfMemoryError:
+                if len(prompts) == 1:
+                    raise
+                self._tokens_a_batch = size // 2
+        halves = prompts[: len(prompts) // 2], prompts[len(prompts) // 2 :]
+        return torch.cat([self._run_within_memory(half) for half in halves])
 
     def _typical_prompts(self) -> list[Prompt]:
         """What int8 sets its scales by."""
@@ -161,8 +168,9 @@ def mean_of_runs(vectors: Tensor, lengths: Sequence[int]) -> Tensor:
     return embedding_bag(torch.arange(len(vectors), device=vectors.device), vectors, starts)
 
 
-def batches(lengths: Sequence[int], budget: int, start: int = 0) -> Iterator[slice]:
+def batches(lengths: Sequence[int], budget: int) -> Iterator[slice]:
     """Cut sequences, longest first, into batches that fit the budget even if padded."""
+    start = 0
     while start < len(lengths):
         stop = start + max(1, budget // lengths[start])
         yield slice(start, stop)
