@@ -13,22 +13,23 @@ import torch
 from conftest import CLASSES, ROOT, TEXTS
 from pyarrow import parquet
 
-from kpt import BatchLabeller, InputError, PromptClassifier
+from kpt import BatchLabeller, InputError
+from kpt.classify.fitted import Fitted
 from kpt.models import MaskedModel, load
 
 MANY = [f"{TEXTS[number % len(TEXTS)]} {number}" for number in range(3500)]
 # Kills its own process as the third chunk of rows is about to be labelled.
 DOOMED = """
 import os, signal, sys
-from kpt import PromptClassifier
+from kpt.classify.fitted import Fitted
 from kpt.cli import main
-calls, classify = [], PromptClassifier.classify
-def counted(self, texts):
+calls, classify = [], Fitted.classify
+def counted(self, *arguments):
     calls.append(1)
     if len(calls) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
-    return classify(self, texts)
-PromptClassifier.classify = counted
+    return classify(self, *arguments)
+Fitted.classify = counted
 main(sys.argv[1:])
 """
 
@@ -61,12 +62,12 @@ def test_a_killed_job_continues_to_the_same_output(kpt, folders, tmp_path, monke
     assert (killed.returncode, output.read_text()) == (-signal.SIGKILL, "earlier")
 
     with monkeypatch.context() as patch:
-        labelled, classify = [], PromptClassifier.classify
+        labelled, classify = [], Fitted.classify
         patch.setattr(MaskedModel, "_run", None)
         patch.setattr(
-            PromptClassifier,
+            Fitted,
             "classify",
-            lambda self, own: labelled.extend(own) or classify(self, own),
+            lambda self, own, *more: labelled.extend(own) or classify(self, own, *more),
         )
         assert kpt("classify", *options, "-o", output)[0] == 0
     assert len(labelled) == len(MANY) - 2048

@@ -22,7 +22,6 @@ from kpt.classify.student import margins, with_ones
 from kpt.errors import InputError
 from kpt.files import check_writable, replacing
 from kpt.models import MaskedModel, SentenceEncoder, load
-from kpt.models.encoder import Encoder
 from kpt.models.packed import can_pack
 from kpt.template import Template
 from kpt.tokens import tokenize
@@ -162,15 +161,13 @@ class _Graph(nn.Module):
 class _Part(nn.Module):
     """From a text's bare token ids to one model's (1, width) vector, as `Encoder.pooled` gives it."""
 
-    def __init__(
-        self, model: Encoder, template: Template, max_length: int, max_windows: int
-    ) -> None:
+    def __init__(self, model: Any, template: Template, max_length: int, max_windows: int) -> None:
         super().__init__()
         self.model, self.module, self._max_windows = model, model.module, max_windows
         self._around = (
             template.around(model.tokenizer, min(max_length, model.max_length))
             if isinstance(model, MaskedModel)
-            else model.around  # type: ignore[attr-defined]
+            else model.around
         )
 
     def ids(self, text: str) -> Tensor:
@@ -216,7 +213,7 @@ class _Part(nn.Module):
                 & (sources < len(before) + len(after))
             )
         else:
-            weights = real & (steps == -len(before)) if self.model.takes_first else real  # type: ignore[attr-defined]
+            weights = real & (steps == -len(before)) if self.model.takes_first else real
         vectors = (hidden * weights[..., None]).sum(dim=1) / weights.sum(dim=1, keepdim=True)
         if isinstance(self.model, MaskedModel):
             return self.model.transform(vectors).mean(dim=0, keepdim=True)

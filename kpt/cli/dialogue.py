@@ -151,7 +151,7 @@ def _tracker(given: Namespace, schema: Any, source: Sequence[Dialogue]) -> State
             name: getattr(given, name) for name in ("steps", "method", "k", "m", "beta", "sampling")
         }
         training = Training(**{name: own for name, own in options.items() if own is not None})
-        say(given, f"Source domains: {', '.join(domains_of(source))}")
+        say(given, f"Source domains: {listing(domains_of(source), 30)}")
         with progress_bar(given, 1, "source training") as advance:
             tracker.meta_fit(source, training, checkpoint=given.checkpoint, progress=advance)
     return tracker

@@ -14,9 +14,11 @@ from kpt.classify.labels import as_label_sets, distinct_labels, draw_shots, posi
 from kpt.classify.metrics import Scores, Tally
 from kpt.cli.console import print_columns, progress_bar
 from kpt.cli.report import Add, reporting
+from kpt.cli.resuming import remembering
 from kpt.cli.texts import Texts, open_input
 from kpt.cli.training import describe, fields_of, load_classifier, make_classifier, read_train
 from kpt.errors import InputError
+from kpt.store import open_store
 from kpt.tables.table import in_chunks
 
 Labelled = tuple[list[list[str]], list[Any]]
@@ -91,12 +93,14 @@ def _run(
     if not given.classifier:
         classifier.fit(*shots, unlabeled=(text for text, _ in scored()))
     tally = Tally(classifier.classes_.tolist())
-    for chunk in in_chunks(scored()):
-        own, labels = zip(*chunk, strict=True)
-        results = classifier.classify(own)
-        tally.add(results, as_label_sets(labels, multi_label))
-        if report:
-            report(own, results, labels)
+    with TemporaryDirectory() as scratch, open_store(scratch, "results") as store:
+        label = remembering(classifier, store, all_probabilities=True)
+        for chunk in in_chunks(scored()):
+            own, labels = zip(*chunk, strict=True)
+            results = label(own)
+            tally.add(results, as_label_sets(labels, multi_label))
+            if report:
+                report(own, results, labels)
     return tally.scores()
 
 
