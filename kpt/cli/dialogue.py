@@ -5,13 +5,12 @@ import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from statistics import fmean
 from typing import Any
 
 from kpt.cli.console import print_columns, progress_bar, say, warn, write_text
 from kpt.dialogue.corpus import Dialogue, domains_of, only, slots_of
 from kpt.dialogue.learning import Training
-from kpt.dialogue.protocol import draw, leave_out, plot_curves
+from kpt.dialogue.protocol import draw, leave_out, plot_curves, score_draws
 from kpt.dialogue.reading import read_dialogues, turns_in
 from kpt.dialogue.tracker import MODEL, StateTracker
 from kpt.errors import InputError, check_choice, listing
@@ -67,73 +66,60 @@ def evaluate(given: Namespace) -> None:
         check_plot_name(given.plot)
         check_writable(given.plot)
     with _relaying_warnings():
-        test = read_dialogues(given.test, given.schema)
-        train = read_dialogues(given.train, given.schema) if given.train else []
-        if given.tracker and not given.schema:
-            known = StateTracker.load(given.tracker, **_running(given)).slots_.values()
-            schema = {slot.name: slot for own in known for slot in own}.values()
-            test, train = read_dialogues(test, schema), read_dialogues(train, schema)
+        train, test = _train_and_test(given)
         domain = given.domain or _sole_domain(test)
-        test = _in_domain(test, domain, given.test)[: given.test_dialogues]
-        counts = sorted(set(given.shots or [min(32, len(only(train, domain)))]))
-        draws = {
-            count: [
-                draw(only(train, domain), count, given.seed + i)
-                for i in range(given.draws if count else 1)
-            ]
-            for count in counts
-        }
-        source = []
-        if given.method != "none" and not given.tracker:
-            source = leave_out(_source(given) or train, domain)
+        pool, test = (
+            only(train, domain),
+            _in_domain(test, domain, given.test)[: given.test_dialogues],
+        )
+        counts = sorted(set(given.shots or [min(32, len(pool))]))
+        draws = [
+            [draw(pool, n, given.seed + i) for i in range(given.draws if n else 1)] for n in counts
+        ]
+        is_trained_here = given.method != "none" and not given.tracker
+        source = leave_out(_source(given) or train, domain) if is_trained_here else []
         if not (source or given.tracker or counts[0]):
             raise InputError(
                 "With 0 shots and no other domain there is nothing to learn from; give --source, "
                 "or --train and --shots from 1 up."
             )
-        # Values that were gathered from the test labels, for want of a schema, must not be offered.
-        slots = {
-            s.name: s if given.schema or s.description else s._replace(values=())
-            for s in slots_of(test)
-        }
-        slots |= {slot.name: slot for slot in slots_of(only(train, domain))}
-        tracker = _tracker(given, list(slots.values()), source)
-        others = [slot for each, own in tracker.slots_.items() if each != domain for slot in own]
-        cases = []
-        for count, own in draws.items():
-            summaries = []
-            for shots in own:
-                if shots:
-                    with progress_bar(given, 1, f"fine-tuning on {count}") as advance:
-                        tracker.fit(shots, progress=advance)
-                summary = tracker.evaluate(test, domain).summary(others)
-                summaries.append(
-                    {
-                        **summary,
-                        "unreachable_labels": sum(tracker.unreachable_.values()) if shots else 0,
-                    }
-                )
-            cases.append(
-                {
-                    "shots": count,
-                    **_mean(summaries),
-                    "draws": [s[_ACCURACIES[0]] for s in summaries],
-                }
-            )
+        tracker = _tracker(given, slots_of([*test, *pool]), source)
+        with progress_bar(
+            given, sum(len(own) for own in draws if own[0]), "fine-tunings"
+        ) as advance:
+            cases = [score_draws(tracker, own, test, advance) for own in draws]
     if given.plot:
         plot_curves({domain: {case["shots"]: case["draws"] for case in cases}}, given.plot)
     if given.json:
         print(json.dumps({"domain": domain, **cases[-1], "curve": cases}))
-        return
+    else:
+        _print(cases)
+
+
+def _train_and_test(given: Namespace) -> tuple[list[Dialogue], list[Dialogue]]:
+    train, test = (
+        read_dialogues(own, given.schema) if own else [] for own in (given.train, given.test)
+    )
+    if given.schema:
+        return train, test
+    # Values that were gathered from the test labels, for want of a schema, must not be offered.
+    slots = {s.name: s if s.description else s._replace(values=()) for s in slots_of(test)}
+    slots |= {slot.name: slot for slot in slots_of(train)}
+    if given.tracker:
+        known = StateTracker.load(given.tracker, **_running(given)).slots_
+        slots |= {slot.name: slot for own in known.values() for slot in own}
+    return read_dialogues(train, slots.values()), read_dialogues(test, slots.values())
+
+
+def _print(cases: Sequence[Any]) -> None:
+    def shown(share: float | None) -> str:
+        return "" if share is None else f"{share:.3f}"
+
     rows = [
-        [
-            case["shots"],
-            kind or "all",
-            *("" if part[name] is None else f"{part[name]:.3f}" for name in _ACCURACIES),
-        ]
+        [case["shots"], kind, *(shown(part[name]) for name in _ACCURACIES)]
         for case in cases
-        for kind in ("", *_KINDS)
-        if (part := case[kind] if kind else case)
+        for kind, part in {"all": case, **{kind: case[kind] for kind in _KINDS}}.items()
+        if part
     ]
     print_columns([["dialogues", "slots", "joint goal accuracy", "active-slot accuracy"], *rows])
 
@@ -177,14 +163,6 @@ def _sole_domain(dialogues: list[Dialogue]) -> str:
             f"The test dialogues have labels of {len(domains)} domains; name one with --domain."
         )
     return domains[0]
-
-
-def _mean(summaries: Sequence[Any]) -> Any:
-    """Of each number, over the draws."""
-    first = summaries[0]
-    if isinstance(first, dict):
-        return {key: _mean([each[key] for each in summaries]) for key in first}
-    return first if all(each == first for each in summaries) else fmean(summaries)
 
 
 @contextmanager
