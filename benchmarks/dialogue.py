@@ -171,7 +171,7 @@ def curve(runs: Runs) -> None:
         name: {n: [s[JOINT] for s in draws] for n, draws in own.items() if draws}
         for name, own in found.items()
     }
-    plot_curves(curves, runs.results / "dialogue-curve.svg")
+    plot_curves(curves, runs.results / "dialogue-curve.png")
 
 
 def compare(runs: Runs, title: str, cases: dict[str, Case], draws: int) -> None:

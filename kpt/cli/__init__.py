@@ -18,9 +18,7 @@ from kpt.errors import InputError
 def main(arguments: Sequence[str] | None = None) -> int:
     given = build_parser().parse_args(arguments)
     if arguments is None:
-        # Imports make a million lasting objects, which the collector would search again and again.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        _tune_process()
     if threading.current_thread() is threading.main_thread():
         # Unwind as on Ctrl-C, so that no partial file stays behind.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -43,3 +41,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("kpt: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def _tune_process() -> None:
+    """Settings that only a program may choose, and not a library."""
+    # Imports make a million lasting objects, which the collector would search again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # oneDNN compiles a kernel for each shape, and torch and it would each keep 1,024 of them.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "192")
