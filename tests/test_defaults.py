@@ -82,9 +82,11 @@ def test_an_english_model_never_labels_other_languages():
     assert classifier.classify([*TEXTS, CASES["chinese"]["电影"]])[-1].unreadable
 
 
-@pytest.mark.parametrize(
-    "script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem
-)
+# run_onnx.py needs an exported file, and runs in the tests of the export.
+SCRIPTS = [path for path in sorted((ROOT / "examples").glob("*.py")) if path.stem != "run_onnx"]
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
 def test_examples_run(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
