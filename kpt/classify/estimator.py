@@ -19,7 +19,7 @@ from kpt.classify.explain import Explanation, explain, word_use
 from kpt.classify.export import export_onnx
 from kpt.classify.finetune import FineTuning
 from kpt.classify.fitted import Fitted, Result
-from kpt.classify.labels import Examples, as_examples, as_label_sets, distinct_labels
+from kpt.classify.labels import Examples, as_examples, as_label_sets
 from kpt.classify.metrics import is_right
 from kpt.classify.reader import sample
 from kpt.classify.student import Distillation
@@ -27,6 +27,7 @@ from kpt.classify.suggest import suggest
 from kpt.errors import InputError
 from kpt.inputs import as_list, as_rows, joined
 from kpt.knowledge import Source
+from kpt.labels import distinct_labels
 from kpt.language import choose_language
 from kpt.models.encoder import Progress
 from kpt.template import Row, Template

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import torch
 
 from kpt.classify.fitted import Fitted
-from kpt.classify.labels import positions_of
 from kpt.errors import InputError
 from kpt.inputs import joined
+from kpt.labels import positions_of
 from kpt.template import Row
 
 

@@ -1,20 +1,17 @@
 """Match labels to classes, and draw the labelled texts that fitting uses."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from kpt.errors import InputError, listing, nearest
+from kpt.errors import InputError, listing
 from kpt.inputs import as_list, joined
-from kpt.labels import label_key
+from kpt.labels import LabelSet, label_key, positions_of
 from kpt.template import Row
-
-LabelSet = list[Any] | None
-"""A text's labels: one, or any number under `multi_label`. None marks a text without a label."""
 
 
 class Examples(NamedTuple):
@@ -38,28 +35,6 @@ def as_label_sets(labels: Any, multi_label: bool, classes: Sequence[Any] = ()) -
             )
         return [[name for name, on in zip(names, row, strict=True) if on] for row in matrix]
     return [_as_label_set(label, multi_label) for label in as_list(labels)]
-
-
-def distinct_labels(label_sets: Iterable[LabelSet]) -> list[Any]:
-    """Each label in its first spelling."""
-    first: dict[str, Any] = {}
-    for label in (label for own in label_sets for label in own or []):
-        first.setdefault(label_key(label), _tidy(label))
-    return list(first.values())
-
-
-def positions_of(labels: Iterable[Any], classes: Sequence[Any]) -> list[int]:
-    index = {label_key(label): position for position, label in enumerate(classes)}
-    try:
-        return [index[label_key(unknown := label)] for label in labels]
-    except KeyError:
-        remedy = "correct it, or add it to the classes"
-        if not isinstance(unknown, str) and isinstance(classes[0], str):
-            remedy = "give the classes as a mapping from each number to its meaning"
-        raise InputError(
-            f"The label {unknown!r} is not a class (the nearest is "
-            f"{nearest(unknown, classes)!r}); {remedy}."
-        ) from None
 
 
 def as_examples(
@@ -138,10 +113,3 @@ def _as_label_set(label: Any, multi_label: bool) -> LabelSet:
         raise InputError(f"A text has the labels {listing(several)}; set multi_label for several.")
     several = [each for each in several if each is not None and label_key(each)]
     return several if multi_label else several or None
-
-
-def _tidy(label: Any) -> Any:
-    # A column of integers with gaps arrives as floats.
-    if isinstance(label, float) and label.is_integer():
-        return int(label)
-    return label.strip() if isinstance(label, str) else label

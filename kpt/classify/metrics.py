@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kpt.classify.fitted import Result
-from kpt.classify.labels import LabelSet, positions_of
 from kpt.errors import InputError
+from kpt.labels import LabelSet, positions_of
 
 
 class Scores(NamedTuple):

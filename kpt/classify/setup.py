@@ -10,12 +10,12 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from kpt.classify.defaults import choose_models, choose_template
-from kpt.classify.labels import positions_of
 from kpt.classify.reader import Reader
 from kpt.errors import InputError, check_choice, listing
 from kpt.inputs import as_rows
 from kpt.knowledge.names import split_name
 from kpt.knowledge.sentiment import Task
+from kpt.labels import positions_of
 from kpt.language import ENGLISH, reads_only_english
 from kpt.models import LanguageModel, SentenceEncoder, load
 from kpt.template import Template

@@ -10,7 +10,7 @@ import numpy as np
 
 from kpt import PromptClassifier
 from kpt.caching import cache_folder, caching
-from kpt.classify.labels import as_label_sets, distinct_labels, draw_shots, positions_of
+from kpt.classify.labels import as_label_sets, draw_shots
 from kpt.classify.metrics import Scores, Tally
 from kpt.cli.console import print_columns, progress_bar
 from kpt.cli.report import Add, reporting
@@ -18,6 +18,7 @@ from kpt.cli.resuming import remembering
 from kpt.cli.texts import Texts, open_input
 from kpt.cli.training import describe, fields_of, load_classifier, make_classifier, read_train
 from kpt.errors import InputError
+from kpt.labels import distinct_labels, positions_of
 from kpt.store import open_store
 from kpt.tables.table import in_chunks
 

@@ -59,7 +59,8 @@ def make_classifier(given: Namespace, labels: list[Any]) -> PromptClassifier:
         raise InputError("There are no classes; name them with --classes or --classes-file.")
 
     from kpt import PromptClassifier
-    from kpt.classify.labels import as_label_sets, distinct_labels
+    from kpt.classify.labels import as_label_sets
+    from kpt.labels import distinct_labels
 
     if classes is None and not given.label_words:
         classes = distinct_labels(as_label_sets(labels, given.multi_label))

@@ -10,12 +10,11 @@ from typing import Any
 
 import torch
 
-from kpt.classify.labels import distinct_labels, positions_of
 from kpt.demos.memo import Memo
 from kpt.demos.metrics import final_number, set_f1
 from kpt.errors import InputError
 from kpt.knowledge.names import readable
-from kpt.labels import label_key
+from kpt.labels import distinct_labels, label_key, positions_of
 from kpt.models.generative import GenerativeModel
 from kpt.models.requests import Generator, Request
 from kpt.verbalizer import KnowledgeableVerbalizer
