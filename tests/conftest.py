@@ -152,22 +152,19 @@ def tokenizer():
     return make_tokenizer("roberta")
 
 
+@pytest.fixture(scope="session")
+def tiny_options(folders):
+    return ["--model", folders["roberta"], "--encoders", folders["encoder"], "--precision", "fp32"]
+
+
 @pytest.fixture
-def kpt(folders, capsys):
+def kpt(tiny_options, capsys):
     """Run a command on the tiny models; give its exit status, output and messages."""
 
     def run(command, *arguments):
         takes_models = command in ("classify", "fit", "evaluate", "words", "suggest")
-        tiny = [
-            "--model",
-            folders["roberta"],
-            "--encoders",
-            folders["encoder"],
-            "--precision",
-            "fp32",
-        ]
         try:
-            status = main([command, *tiny * takes_models, *map(str, arguments)])
+            status = main([command, *tiny_options * takes_models, *map(str, arguments)])
         except SystemExit as stop:
             status = stop.code
         return status, *capsys.readouterr()

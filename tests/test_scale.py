@@ -42,21 +42,13 @@ def prompts_read(folders, monkeypatch):
     return read
 
 
-def test_a_killed_job_continues_to_the_same_output(kpt, folders, tmp_path, monkeypatch):
+def test_a_killed_job_continues_to_the_same_output(kpt, tiny_options, tmp_path, monkeypatch):
     source, output = tmp_path / "texts.txt", tmp_path / "out.csv"
     source.write_text("\n".join(MANY))
     output.write_text("earlier")
     options = [source, "--classes", ",".join(CLASSES), "--probabilities"]
-    models = [
-        "--model",
-        folders["roberta"],
-        "--encoders",
-        folders["encoder"],
-        "--precision",
-        "fp32",
-    ]
     killed = subprocess.run(
-        [sys.executable, "-c", DOOMED, "classify", *options, *models, "-o", output],
+        [sys.executable, "-c", DOOMED, "classify", *options, *tiny_options, "-o", output],
         capture_output=True,
     )
     assert (killed.returncode, output.read_text()) == (-signal.SIGKILL, "earlier")

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from kpt.classify.fitted import Fitted
-from kpt.classify.head import Head
+from kpt.classify.head import Head, with_ones
 from kpt.classify.names import reference_rows
-from kpt.classify.student import margins, with_ones
+from kpt.classify.student import margins
 from kpt.errors import InputError
 from kpt.files import check_writable, replacing
 from kpt.models import MaskedModel, SentenceEncoder, load

@@ -53,7 +53,7 @@ class Featurizer:
             scores = torch.cat(
                 [self._verbalizer(self._model.logits(v)) for v in at_mask.split(256)]
             )
-        return torch.cat([vectors, scores, torch.ones(len(vectors), 1)], dim=1)
+        return with_ones([vectors, scores])
 
     @torch.no_grad()
     def fold(self, matrix: Tensor) -> Tensor:
@@ -63,6 +63,10 @@ class Featurizer:
         folded = torch.cat([matrix[: self.verbalizer_rows.start], matrix[-1:] + bias @ own])
         folded[: self._model.width] += weight.T @ own
         return folded
+
+
+def with_ones(vectors: Sequence[Tensor]) -> Tensor:
+    return torch.cat([*vectors, torch.ones(len(vectors[0]), 1)], dim=1)
 
 
 def shifted(matrix: Tensor, offsets: Tensor | float) -> Tensor:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from kpt.classify.head import Head, Logits
+from kpt.classify.head import Head, Logits, with_ones
 from kpt.errors import InputError
 from kpt.models import SentenceEncoder
 
@@ -101,10 +101,6 @@ def teach(
     is_sure = margins(guesses, multi_label) >= best.least_margin
     differs = is_sure & (_answers(guesses, multi_label) != answers[:held]).any(dim=1)
     return best, Distillation(1 - int(differs.sum()) / held, int(is_sure.sum()) / held, held)
-
-
-def with_ones(vectors: Sequence[Tensor]) -> Tensor:
-    return torch.cat([*vectors, torch.ones(len(vectors[0]), 1)], dim=1)
 
 
 def _answers(scores: Tensor, multi_label: bool) -> Tensor:
